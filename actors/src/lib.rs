@@ -1,0 +1,1 @@
+//! The supervised actors that carry out a run.

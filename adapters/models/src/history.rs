@@ -1,0 +1,40 @@
+//! A conversation's messages, with their wire form kept so that each is encoded once.
+
+use bytes::{Bytes, BytesMut};
+use troupe_session::Message;
+
+#[derive(Debug, Default)]
+pub struct History {
+    messages: Vec<Message>,
+    wire: Bytes,
+    encoded: usize,
+}
+
+impl History {
+    pub fn push(&mut self, message: Message) {
+        self.messages.push(message);
+    }
+
+    pub fn messages(&self) -> &[Message] {
+        &self.messages
+    }
+
+    /// Every message as `encode` writes it. Only those pushed since the last call are encoded, so a history
+    /// serves one API.
+    pub fn wire(&mut self, encode: impl Fn(&Message, &mut Vec<u8>)) -> Bytes {
+        // Once the last request has let go of the buffer, this takes it back without a copy.
+        let mut wire = Vec::from(BytesMut::from(std::mem::take(&mut self.wire)));
+        for message in &self.messages[self.encoded..] {
+            encode(message, &mut wire);
+        }
+        self.encoded = self.messages.len();
+        self.wire = wire.into();
+        self.wire.clone()
+    }
+}
+
+impl FromIterator<Message> for History {
+    fn from_iter<I: IntoIterator<Item = Message>>(messages: I) -> Self {
+        Self { messages: messages.into_iter().collect(), ..Self::default() }
+    }
+}

@@ -1,0 +1,61 @@
+//! The trait that every model sits behind, and what passes through it.
+
+use crate::History;
+use async_trait::async_trait;
+use std::time::Duration;
+use troupe_session::{Reply, ToolSpec};
+
+#[async_trait]
+pub trait Model: Send + Sync {
+    /// Makes one attempt at one call. Dropping the future abandons the call.
+    async fn complete(&self, request: Request<'_>) -> Result<Reply, ModelError>;
+
+    /// How many calls the model can work on at once, if that is known. Others wait outside their time limit.
+    fn capacity(&self) -> Option<usize> {
+        None
+    }
+}
+
+pub struct Request<'a> {
+    /// The model's name at its provider.
+    pub model: &'a str,
+    /// Empty when there is no system prompt.
+    pub system: &'a str,
+    pub tools: &'a [ToolSpec],
+    pub history: &'a mut History,
+    pub settings: &'a Settings,
+}
+
+#[derive(Debug, Clone, Default)]
+pub struct Settings {
+    pub seed: Option<u64>,
+    pub temperature: Option<f64>,
+    pub max_output_tokens: Option<u64>,
+    pub reasoning_effort: Option<String>,
+    /// Passed into the request as they are.
+    pub params: serde_json::Map<String, serde_json::Value>,
+}
+
+#[derive(Debug, Clone, thiserror::Error)]
+#[error("{message}")]
+pub struct ModelError {
+    pub kind: ErrorKind,
+    pub message: String,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum ErrorKind {
+    /// Another attempt may succeed.
+    Transient,
+    RateLimited { retry_after: Option<Duration> },
+    /// The conversation no longer fits the model.
+    ContextOverflow,
+    /// The same request would fail the same way.
+    Rejected,
+}
+
+impl ModelError {
+    pub fn new(kind: ErrorKind, message: impl Into<String>) -> Self {
+        Self { kind, message: message.into() }
+    }
+}

@@ -1,0 +1,1 @@
+//! The run folder: the journal, its index and the frozen scenario.

@@ -1,0 +1,1 @@
+//! The scenario language: schema, matrix, flow graph, graders and statistics.

@@ -1,0 +1,1 @@
+//! Sparks: Markdown guidance, stacked and composed for each phase.
