@@ -47,7 +47,9 @@ pub struct ModelError {
 pub enum ErrorKind {
     /// Another attempt may succeed.
     Transient,
-    RateLimited { retry_after: Option<Duration> },
+    RateLimited {
+        retry_after: Option<Duration>,
+    },
     /// The conversation no longer fits the model.
     ContextOverflow,
     /// The same request would fail the same way.

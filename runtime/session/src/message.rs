@@ -19,7 +19,10 @@ pub enum Message {
 pub enum Part {
     Text(Text),
     /// `opaque` is the provider's own JSON for the block, which some APIs want back untouched.
-    Reasoning { text: Text, opaque: Option<Text> },
+    Reasoning {
+        text: Text,
+        opaque: Option<Text>,
+    },
     ToolCall(ToolCall),
 }
 
@@ -53,6 +56,14 @@ pub struct Reply {
     pub finish: Finish,
     /// `None` when the server reported no usage.
     pub usage: Option<Usage>,
+}
+
+impl Reply {
+    /// Tool calls in a reply that was cut off are never run, so they stay out of the conversation.
+    pub fn kept_parts(&self) -> Vec<Part> {
+        let is_kept = |part: &&Part| self.finish == Finish::Done || !matches!(part, Part::ToolCall(_));
+        self.parts.iter().filter(is_kept).cloned().collect()
+    }
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
@@ -94,7 +105,9 @@ pub fn text_of(parts: &[Part]) -> Text {
     match (texts.next(), texts.next()) {
         (None, _) => Text::default(),
         (Some(only), None) => only.clone(),
-        (Some(first), Some(second)) => [first, second].into_iter().chain(texts).map(|t| &**t).collect::<String>().into(),
+        (Some(first), Some(second)) => {
+            [first, second].into_iter().chain(texts).map(|t| &**t).collect::<String>().into()
+        }
     }
 }
 

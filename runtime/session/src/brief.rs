@@ -1,0 +1,77 @@
+//! What a session is given to work on, and the prompts that it writes from that.
+
+use crate::{State, Text};
+use std::sync::LazyLock;
+use troupe_scenarios::{AgentStep, Flow, Origin, Problem, Scope, Step, Template, Trial};
+
+macro_rules! prompt {
+    ($file:literal) => {
+        LazyLock::new(|| {
+            let text = include_str!(concat!("../prompts/", $file)).trim_end();
+            Template::new(text, &Origin::default()).expect("the bundled prompts are tested")
+        })
+    };
+}
+
+static HANDOFF: LazyLock<Template> = prompt!("handoff.md");
+static REVIEW: LazyLock<Template> = prompt!("review.md");
+static REVISION: LazyLock<Template> = prompt!("revision.md");
+static VERDICT: LazyLock<Template> = prompt!("verdict.md");
+
+pub struct Brief {
+    pub trial: Trial,
+    pub scope: Scope,
+    input: Text,
+    /// The names of each agent's tools.
+    pub(crate) tools: Vec<Vec<Text>>,
+}
+
+impl Brief {
+    pub fn new(trial: Trial, tools: Vec<Vec<Text>>) -> Result<Self, Problem> {
+        let (scope, input) = trial.scope()?;
+        Ok(Self { trial, scope, input: input.unwrap_or_default(), tools })
+    }
+
+    pub fn flow(&self) -> &Flow {
+        &self.trial.variant.flow
+    }
+
+    /// The trial's names, and the outputs of the steps at `positions`.
+    pub(crate) fn scope_with(&self, state: &State, positions: impl IntoIterator<Item = usize>) -> Scope {
+        let names = positions.into_iter().map(|position| &self.flow().steps[position].name);
+        self.scope.with_steps(names.map(|name| (name, state.output(name))))
+    }
+
+    /// What opens a round of `step`.
+    pub(crate) fn prompt(&self, state: &State, step: &Step, agent: &AgentStep) -> Result<Text, Problem> {
+        let Some(sent_back) = state.step(&step.name).filter(|step| !step.feedback.is_empty()) else {
+            return self.first_prompt(state, step, agent);
+        };
+        // A fresh conversation has seen neither the task nor its own work.
+        let prompt = agent.fresh.then(|| self.first_prompt(state, step, agent)).transpose()?;
+        let reviews = sent_back.feedback.iter().map(|(review, text)| (review, Some(text.clone())));
+        REVISION.render(
+            &Scope::default().with_steps(reviews).with("prompt", prompt).with("previous", sent_back.output.clone()),
+        )
+    }
+
+    fn first_prompt(&self, state: &State, step: &Step, agent: &AgentStep) -> Result<Text, Problem> {
+        let prompt = match &agent.prompt {
+            Some(template) => template.render(&self.scope_with(state, step.ancestors.iter().copied()))?,
+            None => {
+                HANDOFF.render(&self.scope_with(state, step.needs.iter().copied()).with("input", self.input.clone()))?
+            }
+        };
+        let asks_itself =
+            || agent.prompt.as_ref().is_some_and(|own| own.source().to_ascii_lowercase().contains("verdict:"));
+        if step.is_review() && !asks_itself() {
+            REVIEW.render(&Scope::default().with("prompt", prompt))
+        } else {
+            Ok(prompt)
+        }
+    }
+
+    pub(crate) fn verdict_prompt() -> Result<Text, Problem> {
+        VERDICT.render(&Scope::default())
+    }
+}

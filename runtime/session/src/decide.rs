@@ -1,0 +1,155 @@
+//! Which events follow from a state: the walk through the flow, revisions, the conclusion and the scores.
+
+use crate::{
+    Brief, Event, Outcome, Part, State, Status, Stop, Text, Turn, TurnKey, Verdict,
+    state::{Progress, StepState},
+};
+use std::sync::Arc;
+use troupe_scenarios::{AgentStep, Problem, Step, StepKind};
+
+/// The next events. Apply them and ask again, until there are none and only [`State::work`] is left.
+pub fn decide(state: &State, brief: &Brief) -> Vec<Event> {
+    let decided = match &state.conclusion {
+        _ if state.status != Status::Running => Ok(Vec::new()),
+        Some((_, output)) => Ok(grade(state, brief, output)),
+        None => walk(state, brief),
+    };
+    match decided {
+        Ok(events) => events,
+        // Turns under way are paid for, so they finish first.
+        Err(_) if state.open_turns().next().is_some() => Vec::new(),
+        Err(problem) => vec![Event::Failed { error: problem.message.into() }],
+    }
+}
+
+/// The events that close a turn. Sparks leave in reverse order.
+pub fn end_turn(brief: &Brief, turn: &Turn, stop: Stop) -> Vec<Event> {
+    let agent = brief.trial.variant.agents.iter().find(|agent| agent.name == turn.agent);
+    let sparks = agent.into_iter().flat_map(|agent| agent.stack.sparks().iter().rev());
+    let removed = sparks.map(|spark| Event::SparkRemoved { turn: turn.key.clone(), spark: spark.id.clone() });
+    [Event::TurnEnded { turn: turn.key.clone(), stop }].into_iter().chain(removed).collect()
+}
+
+fn walk(state: &State, brief: &Brief) -> Result<Vec<Event>, Problem> {
+    let (steps, unstarted) = (&brief.flow().steps, StepState::default());
+    let known: Vec<&StepState> = steps.iter().map(|step| state.step(&step.name).unwrap_or(&unstarted)).collect();
+    let ended = |step: usize| known[step].progress == Progress::Ended;
+    // A step is held when it depends on a review that has not approved.
+    let mut held = vec![false; steps.len()];
+    let mut events = Vec::new();
+    for (index, step) in steps.iter().enumerate() {
+        let objects =
+            |need: usize| steps[need].is_review() && ended(need) && known[need].verdict != Some(Verdict::Approve);
+        held[index] = step.needs.iter().any(|need| held[*need] || objects(*need));
+        let ready = || {
+            step.needs.iter().all(|need| ended(*need)) && step.after.iter().all(|other| ended(*other) || held[*other])
+        };
+        match known[index].progress {
+            Progress::Running => events.extend(advance(state, brief, step, known[index])?),
+            Progress::Waiting if state.spent.is_none() && !held[index] && ready() => {
+                events.push(Event::StepStarted {
+                    step: step.name.clone(),
+                    round: known[index].round + 1,
+                    stage: step.stage,
+                });
+            }
+            _ => {}
+        }
+    }
+    if !events.is_empty() || !state.work(brief).is_empty() {
+        return Ok(events);
+    }
+    // Only a flow at rest is revised, so the result does not depend on which review arrived first.
+    Ok(vec![revise(state, steps, &known).unwrap_or_else(|| conclude(state, brief, &known, &held))])
+}
+
+/// The next turn of a running step, or its end.
+fn advance(state: &State, brief: &Brief, step: &Step, known: &StepState) -> Result<Vec<Event>, Problem> {
+    let StepKind::Agent(agent) = &step.kind;
+    let Some(last) = known.turns.last() else {
+        return Ok(start_turn(brief, step, agent, known, brief.prompt(state, step, agent)?));
+    };
+    if matches!(last.stop, None | Some(Stop::Spent(_))) {
+        return Ok(Vec::new());
+    }
+    let verdict = step.is_review().then(|| Verdict::read(&last.reply)).flatten();
+    if step.is_review() && verdict.is_none() && known.turns.len() == 1 {
+        return Ok(start_turn(brief, step, agent, known, Brief::verdict_prompt()?));
+    }
+    Ok(vec![Event::StepEnded { step: step.name.clone(), round: known.round, verdict }])
+}
+
+fn start_turn(brief: &Brief, step: &Step, cast: &AgentStep, known: &StepState, prompt: Text) -> Vec<Event> {
+    let agent = &brief.trial.variant.agents[cast.agent];
+    let key =
+        TurnKey { session: 0, step: step.name.clone(), round: known.round, copy: 0, turn: known.turns.len() as u32 };
+    let conversation =
+        if cast.fresh { format!("{}@{}#{}", agent.name, step.name, known.round).into() } else { agent.name.clone() };
+    let applied =
+        agent.stack.sparks().iter().map(|spark| Event::SparkApplied { turn: key.clone(), spark: spark.id.clone() });
+    let turn = Turn {
+        key: key.clone(),
+        agent: agent.name.clone(),
+        conversation,
+        phase: step.phase(),
+        prompt: vec![Part::Text(prompt)],
+        tools: brief.tools[cast.agent].clone(),
+    };
+    applied.chain([Event::TurnStarted(Arc::new(turn))]).collect()
+}
+
+fn revise(state: &State, steps: &[Step], known: &[&StepState]) -> Option<Event> {
+    let requests: Vec<(&Step, usize)> = (steps.iter().zip(known))
+        .filter(|(_, known)| known.progress == Progress::Ended && known.verdict == Some(Verdict::Revise))
+        .filter_map(|(review, known)| {
+            review.revises.filter(|(_, most)| known.round < *most).map(|(executor, _)| (review, executor))
+        })
+        .collect();
+    let reruns =
+        |index: usize| requests.iter().any(|(_, from)| *from == index || steps[index].ancestors.contains(from));
+    (state.spent.is_none() && !requests.is_empty()).then(|| Event::Revised {
+        requests: requests
+            .iter()
+            .map(|(review, executor)| (review.name.clone(), steps[*executor].name.clone()))
+            .collect(),
+        rerun: (0..steps.len()).filter(|index| reruns(*index)).map(|index| steps[index].name.clone()).collect(),
+    })
+}
+
+fn conclude(state: &State, brief: &Brief, known: &[&StepState], held: &[bool]) -> Event {
+    let flow = brief.flow();
+    // A step that ran out of turns has no output, and an earlier step's plan does not stand in for it.
+    let last = |wanted: fn(&Step) -> bool| (0..known.len()).rfind(|index| wanted(&flow.steps[*index]) && !held[*index]);
+    let result = flow.result.or_else(|| last(Step::is_work)).or_else(|| last(|_| true)).map(|index| known[index]);
+    let mut reviews = flow.steps.iter().zip(known).filter(|(step, _)| step.is_review()).peekable();
+    let outcome = match (state.spent, result.and_then(|result| result.stop)) {
+        (Some(limit), _) => Outcome::Spent(limit),
+        (_, Some(Stop::Refused)) => Outcome::Refused,
+        (_, Some(Stop::Truncated)) => Outcome::Truncated,
+        _ if reviews.peek().is_none() => Outcome::Done,
+        _ if reviews.all(|(_, known)| known.progress == Progress::Ended && known.verdict == Some(Verdict::Approve)) => {
+            Outcome::Approved
+        }
+        _ => Outcome::Unapproved,
+    };
+    Event::Concluded { outcome, output: result.and_then(|result| result.output.clone()).unwrap_or_default() }
+}
+
+fn grade(state: &State, brief: &Brief, output: &Text) -> Vec<Event> {
+    let graders = brief.trial.variant.graders.iter();
+    let mut due = graders.filter(|grader| !state.scored.contains(&(grader.name.clone(), grader.digest))).peekable();
+    if due.peek().is_none() {
+        return vec![Event::Completed];
+    }
+    let scope = brief.scope_with(state, 0..brief.flow().steps.len()).with("output", output.clone());
+    due.map(|grader| {
+        let grade = grader.grade(output, &scope);
+        Event::Scored {
+            grader: grader.name.clone(),
+            digest: grader.digest,
+            score: grade.score,
+            reason: grade.reason.into(),
+        }
+    })
+    .collect()
+}

@@ -1,0 +1,84 @@
+//! One trial on one line: the fold that the index keeps.
+
+use crate::{Answer, Cell, Event, Outcome, Record, Status, Text, TrialId, Usage};
+use serde::{Deserialize, Serialize};
+use troupe_scenarios::{Digest, Stage};
+
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+pub struct Row {
+    pub trial: TrialId,
+    pub cell: Cell,
+    pub status: Status,
+    pub stage: Option<Stage>,
+    pub outcome: Option<Outcome>,
+    pub error: Option<Text>,
+    pub scores: Vec<Score>,
+    pub model_calls: u32,
+    pub usage: Usage,
+    /// Of the calls whose cost is known.
+    pub dollars: f64,
+    pub has_unpriced_calls: bool,
+    pub worked_ms: u64,
+    pub tools_available: Vec<Text>,
+    pub tools_used: Vec<Text>,
+    /// Where its last record starts in the journal.
+    pub last: u64,
+    /// Where the record with its output starts.
+    pub conclusion: Option<u64>,
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Score {
+    pub grader: Text,
+    pub digest: Digest,
+    pub value: Option<f64>,
+}
+
+impl Row {
+    pub fn new(trial: TrialId) -> Self {
+        Self { trial, ..Self::default() }
+    }
+
+    /// `offset` is where `record` starts in the journal.
+    pub fn apply(&mut self, record: &Record<&Event>, offset: u64) {
+        self.last = offset;
+        self.worked_ms = self.worked_ms.max(record.worked_ms);
+        self.status = self.status.after(record.event);
+        match record.event {
+            Event::Started { cell, .. } => (self.cell, self.error) = (cell.clone(), None),
+            Event::StepStarted { stage, .. } => self.stage = stage.or(self.stage),
+            Event::TurnStarted(turn) => turn.tools.iter().for_each(|tool| note(&mut self.tools_available, tool)),
+            Event::Called(call) => match &call.answer {
+                Answer::Model { reply, cost, .. } => {
+                    self.model_calls += 1;
+                    self.usage.add(&reply.usage.unwrap_or_default());
+                    self.dollars += cost.unwrap_or(0.0);
+                    self.has_unpriced_calls |= cost.is_none();
+                }
+                Answer::Tool { tool, .. } if self.tools_available.contains(tool) => note(&mut self.tools_used, tool),
+                _ => {}
+            },
+            Event::Concluded { outcome, .. } => (self.outcome, self.conclusion) = (Some(*outcome), Some(offset)),
+            Event::Scored { grader, digest, score, .. } => {
+                self.scores.retain(|earlier| earlier.grader != *grader);
+                self.scores.push(Score { grader: grader.clone(), digest: *digest, value: *score });
+            }
+            Event::Failed { error } => self.error = Some(error.clone()),
+            _ => {}
+        }
+    }
+
+    pub fn cost(&self) -> Option<f64> {
+        (!self.has_unpriced_calls).then_some(self.dollars)
+    }
+
+    pub fn score(&self, grader: &str) -> Option<f64> {
+        self.scores.iter().find(|score| *score.grader == *grader)?.value
+    }
+}
+
+fn note(names: &mut Vec<Text>, name: &Text) {
+    if !names.contains(name) {
+        names.push(name.clone());
+    }
+}

@@ -1,0 +1,139 @@
+//! One member of the team: its model, its guidance and its tools.
+
+use crate::{Node, Origin, Problem, Provider, Recipe, Template};
+use serde::{Deserialize, Serialize};
+use serde_json::{Value as Json, json};
+use std::{collections::HashMap, sync::Arc};
+use troupe_sparks::{Spark, Stack};
+
+#[derive(Debug)]
+pub struct Agent {
+    pub name: Arc<str>,
+    pub provider: Provider,
+    /// The model's name at its provider.
+    pub model: Arc<str>,
+    pub model_origin: Origin,
+    pub instructions: Option<Template>,
+    pub stack: Stack,
+    /// Those that the agent or its sparks ask for, each with where.
+    pub tools: Vec<(String, Origin)>,
+    pub settings: Settings,
+}
+
+#[derive(Debug, Clone, Default, Serialize)]
+pub struct Settings {
+    pub seed: Option<u64>,
+    pub temperature: Option<f64>,
+    pub max_output_tokens: Option<u64>,
+    pub reasoning_effort: Option<String>,
+    /// Passed into the request as they are.
+    pub params: serde_json::Map<String, Json>,
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+pub(crate) struct Spec {
+    model: Option<String>,
+    instructions: Option<String>,
+    #[serde(default)]
+    sparks: Vec<String>,
+    #[serde(default)]
+    tools: Vec<String>,
+    seed: Option<u64>,
+    temperature: Option<f64>,
+    max_output_tokens: Option<u64>,
+    reasoning_effort: Option<String>,
+    #[serde(default)]
+    params: serde_json::Map<String, Json>,
+}
+
+/// Parses each spark once, however many variants use it.
+pub(crate) struct Library<'a> {
+    pub recipe: &'a mut Recipe,
+    parsed: HashMap<String, Arc<Spark>>,
+}
+
+impl<'a> Library<'a> {
+    pub fn new(recipe: &'a mut Recipe) -> Self {
+        Self { recipe, parsed: HashMap::new() }
+    }
+
+    fn spark(&mut self, name: &str) -> Result<Arc<Spark>, Problem> {
+        if let Some(spark) = self.parsed.get(name) {
+            return Ok(spark.clone());
+        }
+        let text = self.recipe.spark(name)?;
+        let spark = Spark::parse(text)
+            .map_err(|error| Origin::line(name, text, error.line).problem(&error).help(error.help))?;
+        Ok(self.parsed.entry(name.to_owned()).or_insert(Arc::new(spark)).clone())
+    }
+}
+
+impl Agent {
+    pub(crate) fn resolve(name: &str, node: &Node, providers: &Node, library: &mut Library) -> Result<Self, Problem> {
+        let spec: Spec = node.typed()?;
+        let model_origin = node.nearest(&["model"]).place().clone();
+        let parts =
+            spec.model.as_deref().and_then(|model| model.split_once('/')).filter(|(_, model)| !model.is_empty());
+        let Some((provider, model)) = parts else {
+            let problem =
+                model_origin.problem(format_args!("the agent `{name}` needs a model, written `provider/name`"));
+            return Err(problem.help("for example, `model: openai/gpt-5-mini`"));
+        };
+        let provider = Provider::resolve(provider, providers, &model_origin)?;
+        if !provider.scripts.is_empty() && !provider.scripts.contains_key(model) {
+            return Err(Problem::unknown("scripted model", model, provider.scripts.keys()).at(&model_origin));
+        }
+        if spec.temperature.is_some_and(|temperature| temperature < 0.0) {
+            return Err(node.nearest(&["temperature"]).problem("a temperature cannot be negative"));
+        }
+        if spec.max_output_tokens == Some(0) {
+            return Err(node
+                .nearest(&["max_output_tokens"])
+                .problem("the limit leaves no room for a reply")
+                .help("give 1 or more"));
+        }
+        let place = |key, index: usize| node.nearest(&[key, &index.to_string()]).place().clone();
+        let mut tools: indexmap::IndexMap<String, Origin> =
+            spec.tools.into_iter().enumerate().map(|(index, tool)| (tool, place("tools", index))).collect();
+        let mut stack = Stack::default();
+        for (index, name) in spec.sparks.iter().enumerate() {
+            let spark = library.spark(name).map_err(|problem| problem.at(&place("sparks", index)))?;
+            for tool in &spark.requested_tools {
+                tools.entry(tool.clone()).or_insert_with(|| place("sparks", index));
+            }
+            stack.push(spark);
+        }
+        let Spec { seed, temperature, max_output_tokens, reasoning_effort, params, .. } = spec;
+        Ok(Self {
+            name: name.into(),
+            provider,
+            model: model.into(),
+            model_origin,
+            instructions: spec
+                .instructions
+                .map(|text| Template::new(&text, node.nearest(&["instructions"]).place()))
+                .transpose()?,
+            stack,
+            tools: tools.into_iter().collect(),
+            settings: Settings { seed, temperature, max_output_tokens, reasoning_effort, params },
+        })
+    }
+
+    /// What decides the agent's replies. Addresses, keys and prices do not.
+    pub(crate) fn content(&self) -> Json {
+        json!({
+            "name": self.name,
+            "model": format!("{}/{}", self.provider.name, self.model),
+            "script": self.provider.scripts.get(&*self.model),
+            "instructions": self.instructions,
+            "sparks": self.stack.sparks(),
+            "tools": self.tools.iter().map(|(name, _)| name).collect::<Vec<_>>(),
+            "settings": self.settings,
+        })
+    }
+
+    pub fn can_write(&self) -> bool {
+        self.tools.iter().any(|(tool, _)| !matches!(tool.as_str(), "read_file" | "list_files" | "search" | "ask_human"))
+    }
+}

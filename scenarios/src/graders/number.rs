@@ -1,0 +1,151 @@
+//! Finds numbers as people and models write them: `1,234.50`, `$18`, `−3`, `3/4`.
+
+use crate::Problem;
+use regex::Regex;
+use std::{fmt, sync::LazyLock};
+
+/// What may stand between groups of three digits: a comma, LaTeX's two spellings, an apostrophe or a fixed space.
+const GROUPING: [&str; 7] = ["{,}", "\\,", ",", "'", "\u{a0}", "\u{2009}", "\u{202f}"];
+
+static NUMBER: LazyLock<Regex> = LazyLock::new(|| {
+    let grouping = GROUPING.map(regex::escape).join("|");
+    let decimal = format!(r"[0-9]+(?:(?:{grouping})[0-9]+)*(?:\.[0-9]+)?(?:[eE][-+]?[0-9]+)?");
+    let pattern =
+        format!(r"\\[dt]?frac\{{(?<top>[0-9]+)\}}\{{(?<bottom>[0-9]+)\}}|(?<value>{decimal})(?:/(?<over>{decimal}))?");
+    Regex::new(&pattern).expect("the pattern is fixed")
+});
+
+#[derive(Debug, Clone, Copy)]
+pub enum Number {
+    /// Kept exact, because long integers that differ can round to one float.
+    Whole(i128),
+    Real(f64),
+}
+
+impl Number {
+    pub fn last_in(text: &str) -> Option<Self> {
+        let last = NUMBER.captures_at(text, NUMBER.find_iter(text).last()?.start())?;
+        let mut before = &text[..last.get(0)?.start()];
+        let (mut digits, is_whole_match) = ungroup(last.name("value").or(last.name("top"))?.as_str());
+        let ends_a_word = |text: &str| text.ends_with(|c: char| c.is_alphanumeric() || matches!(c, '.' | ')'));
+        if let Some(rest) =
+            before.strip_suffix('.').filter(|rest| is_whole_match && !ends_a_word(rest) && !digits.contains('.'))
+        {
+            (digits, before) = (format!("0.{digits}"), rest);
+        }
+        // A dash straight after a word or a number joins or subtracts: `3-5`, `COVID-19`.
+        let sign = before.trim_end_matches(['$', '€', '£', '¥', '₹', '\\']).strip_suffix(['-', '−', '–']);
+        if is_whole_match && sign.is_some_and(|rest| !ends_a_word(rest) && !rest.ends_with('-')) {
+            digits.insert(0, '-');
+        }
+        match last.name("over").or(last.name("bottom")) {
+            Some(divisor) => {
+                Some(Self::Real(digits.parse::<f64>().ok()? / ungroup(divisor.as_str()).0.parse::<f64>().ok()?))
+            }
+            None => digits.parse().map(Self::Whole).or_else(|_| digits.parse().map(Self::Real)).ok(),
+        }
+    }
+
+    /// The last number of a grader's target, unless it could mean two things.
+    pub fn target(text: &str) -> Result<Self, Problem> {
+        let bare = text.trim().trim_matches(|c: char| !c.is_alphanumeric());
+        let only_digits = bare.chars().all(|c| c.is_ascii_digit() || ".,' \u{a0}\u{202f}".contains(c));
+        let plain = |c: char| c.is_ascii_digit() || c == '.';
+        let is_one_number = NUMBER.find(bare).is_some_and(|found| found.len() == bare.len() && ungroup(bare).1);
+        if only_digits && !bare.is_empty() && !is_one_number {
+            let help = "write it with a point for decimals and no spaces, as in `1234.5`";
+            let kind = if bare.chars().all(plain) { "is not a number" } else { "could be read two ways" };
+            return Err(Problem::new(format_args!("the grader's target `{}` {kind}", text.trim())).help(help));
+        }
+        let none = || {
+            Problem::new(format_args!(
+                "the grader's target has no number: {:?}",
+                text.chars().take(80).collect::<String>()
+            ))
+        };
+        Self::last_in(text).ok_or_else(|| none().help("write the number in digits, or use `equals`"))
+    }
+
+    fn real(self) -> f64 {
+        match self {
+            Self::Whole(whole) => whole as f64,
+            Self::Real(real) => real,
+        }
+    }
+}
+
+/// The digits without their grouping, and `true`. If the groups are not threes, it is a list: its last item, and `false`.
+fn ungroup(text: &str) -> (String, bool) {
+    let uniform = GROUPING.iter().fold(text.to_owned(), |text, mark| text.replace(mark, ","));
+    let lengths: Vec<usize> =
+        uniform.split(['.', 'e', 'E']).next().unwrap_or_default().split(',').map(str::len).collect();
+    match lengths[..] {
+        [_] => (uniform, true),
+        [1..=3, ref rest @ ..] if rest.iter().all(|length| *length == 3) && !uniform.starts_with('0') => {
+            (uniform.replace(',', ""), true)
+        }
+        _ => (uniform.rsplit(',').next().unwrap_or_default().to_owned(), false),
+    }
+}
+
+impl PartialEq for Number {
+    fn eq(&self, other: &Self) -> bool {
+        match (self, other) {
+            (Self::Whole(a), Self::Whole(b)) => a == b,
+            _ => {
+                self.real().is_finite() && (self.real() - other.real()).abs() <= 4.0 * f64::EPSILON * self.real().abs()
+            }
+        }
+    }
+}
+
+impl fmt::Display for Number {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Whole(whole) => whole.fmt(f),
+            Self::Real(real) => real.fmt(f),
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_last_number_is_read_as_written() {
+        for (text, expected) in [
+            ("9 * 2 = $<<9*2=18>>18\n#### 18", "18"),
+            ("It costs $1,234.50.", "1234.5"),
+            ("#### -10", "-10"),
+            ("So x = −3", "-3"),
+            ("a loss of -$1,000", "-1000"),
+            ("pages 3-5", "5"),
+            ("- 7", "7"),
+            ("the answer--7", "7"),
+            ("-1,2,3", "3"),
+            ("about .5 of it", "0.5"),
+            ("Well...5", "5"),
+            (r"\boxed{12{,}000}", "12000"),
+            (r"-\frac{3}{4}", "-0.75"),
+            ("3/4", "0.75"),
+            ("$18/day", "18"),
+            ("**18.00**", "18"),
+            ("1.5e3", "1500"),
+        ] {
+            assert_eq!(Number::last_in(text).unwrap().to_string(), expected, "{text}");
+        }
+        assert_ne!(Number::last_in("12345678901234567890"), Number::last_in("12345678901234567891"));
+        assert_eq!(Number::last_in("18.0"), Number::last_in("18"));
+    }
+
+    #[test]
+    fn an_ambiguous_target_is_refused() {
+        for target in ["3,5", "1.234,50", "1 234", "0,125", "1.234.567", "none"] {
+            assert!(Number::target(target).is_err(), "{target}");
+        }
+        for target in ["1,234.50", "$18", "−3", "18.", "steps 1, 2\n#### 2,125"] {
+            assert!(Number::target(target).is_ok(), "{target}");
+        }
+    }
+}

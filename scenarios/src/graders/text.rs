@@ -1,0 +1,104 @@
+//! The graders that compare the output with a target.
+
+use super::number::Number;
+use crate::{Node, Problem, Scope, Template};
+use regex::Regex;
+use serde::Serialize;
+use std::{borrow::Cow, sync::Arc};
+
+#[derive(Debug, Serialize)]
+pub enum TextRule {
+    Contains(Template),
+    Equals(Template),
+    Regex(Pattern),
+    Number(Template),
+}
+
+impl TextRule {
+    pub const KINDS: [&str; 4] = ["contains", "equals", "regex", "number"];
+
+    pub fn new(kind: &str, target: &Node) -> Result<Self, Problem> {
+        Ok(match kind {
+            "contains" => Self::Contains(Template::of(target)?),
+            "equals" => Self::Equals(Template::of(target)?),
+            "number" => Self::Number(Template::of(target)?),
+            _ => Self::Regex(Pattern::new(target)?),
+        })
+    }
+
+    pub fn target(&self) -> &Template {
+        match self {
+            Self::Contains(target) | Self::Equals(target) | Self::Number(target) => target,
+            Self::Regex(pattern) => pattern.template(),
+        }
+    }
+
+    /// Whether `output` passes, and what was looked for.
+    pub fn passes(&self, output: &str, scope: &Scope) -> Result<(bool, String), Problem> {
+        let fold = |text: &str| text.trim().replace("\r\n", "\n").to_lowercase();
+        let target = rendered(self.target(), scope)?;
+        let quoted = || format!("{:?}", target.trim().chars().take(80).collect::<String>());
+        Ok(match self {
+            Self::Contains(_) => (fold(output).contains(&fold(&target)), format!("looked for {}", quoted())),
+            Self::Equals(_) => (fold(output) == fold(&target), format!("expected {}", quoted())),
+            Self::Regex(pattern) => {
+                (pattern.regex(scope)?.is_match(output), format!("looked for the pattern {}", quoted()))
+            }
+            Self::Number(template) => {
+                let expected = Number::target(&target).map_err(|problem| problem.at(template.origin()))?;
+                match Number::last_in(output) {
+                    Some(found) => (found == expected, format!("expected {expected}, found {found}")),
+                    None => (false, format!("expected {expected}, found no number")),
+                }
+            }
+        })
+    }
+}
+
+fn rendered(target: &Template, scope: &Scope) -> Result<Arc<str>, Problem> {
+    let text = target.render(scope)?;
+    if text.trim().is_empty() {
+        return Err(target.origin().problem("the grader's target is empty").help("fill it in, or drop the task"));
+    }
+    Ok(text)
+}
+
+#[derive(Debug, Serialize)]
+pub struct Pattern {
+    template: Template,
+    /// Compiled once if it is the same for every task.
+    #[serde(skip)]
+    fixed: Option<Regex>,
+}
+
+impl Pattern {
+    pub fn new(node: &Node) -> Result<Self, Problem> {
+        let mut pattern = Self { template: Template::pattern(node)?, fixed: None };
+        if pattern.template.is_plain() {
+            pattern.fixed = Some(pattern.regex(&Scope::default())?.into_owned());
+        }
+        Ok(pattern)
+    }
+
+    pub fn template(&self) -> &Template {
+        &self.template
+    }
+
+    pub fn regex(&self, scope: &Scope) -> Result<Cow<'_, Regex>, Problem> {
+        if let Some(fixed) = &self.fixed {
+            return Ok(Cow::Borrowed(fixed));
+        }
+        Regex::new(&rendered(&self.template, scope)?).map(Cow::Owned).map_err(|error| {
+            let cause = error.to_string();
+            let cause = cause.lines().last().unwrap_or_default().trim_start_matches("error: ");
+            let problem = self.template.origin().problem(format_args!("the pattern is malformed: {cause}"));
+            problem.help("patterns are those of Rust's regex crate; in YAML, put them in single quotes")
+        })
+    }
+
+    /// The last match's first group that took part, or all of the match.
+    pub fn last_match<'a>(&self, text: &'a str, scope: &Scope) -> Result<Option<&'a str>, Problem> {
+        let last = self.regex(scope)?.captures_iter(text).filter(|found| !found[0].is_empty()).last();
+        Ok(last.and_then(|found| found.iter().skip(1).flatten().next().or(found.get(0))).map(|found| found.as_str()))
+    }
+}

@@ -1,0 +1,194 @@
+//! Crosses the axes, and makes each variant's own copy of the scenario.
+
+use crate::{
+    Node, Origin, Problem, Scope, Template,
+    document::Value,
+    template::{is_template, sole_expression},
+};
+use minijinja::value::Serde;
+use serde_json::Value as Json;
+
+const MAX_VARIANTS: usize = 10_000;
+
+const SETTINGS: [&str; 15] = [
+    "model",
+    "cli",
+    "instructions",
+    "sparks",
+    "tools",
+    "delegates",
+    "mcp",
+    "preset",
+    "seed",
+    "temperature",
+    "max_output_tokens",
+    "reasoning_effort",
+    "params",
+    "agent_mode",
+    "toolbox_path",
+];
+
+/// Keys whose templates wait for a task. Any other is rendered once, for its variant.
+const PER_TASK: [&[&str]; 5] = [
+    &["agents", "*", "instructions"],
+    &["flow", "*", "prompt"],
+    &["graders"],
+    &["providers", "*", "script"],
+    &["input"],
+];
+
+#[derive(Debug)]
+pub(crate) struct Axis {
+    pub name: String,
+    pub origin: Origin,
+    /// Each value's label and node.
+    pub values: Vec<(String, Node)>,
+    pub overlays: bool,
+}
+
+/// One point of the matrix, not yet checked against the schema.
+#[derive(Debug, Clone)]
+pub struct Point {
+    pub name: String,
+    /// The name without the `seed` axis: comparisons pool the variants of one group.
+    pub group: String,
+    pub(crate) values: serde_json::Map<String, Json>,
+    pub(crate) scenario: Node,
+}
+
+impl Axis {
+    pub fn is_setting(&self) -> bool {
+        self.name.contains('.') || SETTINGS.contains(&snake_case(&self.name))
+    }
+
+    pub fn is_seed(&self) -> bool {
+        self.name.rsplit('.').next() == Some("seed")
+    }
+}
+
+pub(crate) fn axes(variants: &Node) -> Result<Vec<Axis>, Problem> {
+    variants.typed::<indexmap::IndexMap<String, serde::de::IgnoredAny>>()?;
+    let axis = |(name, node): (&String, &Node)| {
+        let values: Vec<(String, Node)> = match &node.value {
+            Value::List(list) => list.iter().map(|value| (value.label(), value.clone())).collect(),
+            Value::Map(map) => map.clone().into_iter().collect(),
+            _ => Vec::new(),
+        };
+        if values.is_empty() {
+            let problem = node.key_origin.problem(format_args!("the axis `{name}` has no values"));
+            return Err(problem.help("give it a list of values, or a map of named overlays"));
+        }
+        let mut labels = std::collections::HashSet::new();
+        if let Some((label, twice)) = values.iter().find(|(label, _)| !labels.insert(label)) {
+            let problem = twice.problem(format_args!("the axis `{name}` has `{label}` twice"));
+            return Err(problem.help("to run a variant more than once, use `repeats`"));
+        }
+        let overlays = matches!(node.value, Value::Map(_));
+        Ok(Axis { name: name.clone(), origin: node.key_origin.clone(), values, overlays })
+    };
+    variants.entries().map(axis).collect()
+}
+
+/// Every combination, with the last axis changing fastest.
+pub(crate) fn cross(scenario: &Node, axes: &[Axis]) -> Result<Vec<Point>, Problem> {
+    let mut choices: Vec<Vec<(&Axis, &(String, Node))>> = vec![Vec::new()];
+    for axis in axes {
+        if choices.len().saturating_mul(axis.values.len()) > MAX_VARIANTS {
+            let problem = axis.origin.problem(format_args!("the axes cross to more than {MAX_VARIANTS} variants"));
+            return Err(problem.help("drop an axis or some values, or move the inputs to `tasks`"));
+        }
+        let extend = |choice: &Vec<_>| {
+            axis.values.iter().map(|value| [choice.as_slice(), &[(axis, value)]].concat()).collect::<Vec<_>>()
+        };
+        choices = choices.iter().flat_map(extend).collect();
+    }
+    choices.iter().map(|choice| point(scenario.clone(), choice)).collect()
+}
+
+fn point(mut scenario: Node, choice: &[(&Axis, &(String, Node))]) -> Result<Point, Problem> {
+    // Overlays go first, because they may add the agents that settings then reach.
+    for (_, (_, overlay)) in choice.iter().filter(|(axis, _)| axis.overlays) {
+        lay_over(&mut scenario, overlay)?;
+    }
+    for (axis, (_, value)) in choice.iter().filter(|(axis, _)| !axis.overlays) {
+        apply_setting(&mut scenario, axis, value)?;
+    }
+    let value = |axis: &Axis, label: &str, node: &Node| if axis.overlays { label.into() } else { node.to_data() };
+    let values = choice.iter().map(|(axis, (label, node))| (axis.name.clone(), value(axis, label, node))).collect();
+    let scope = Scope::default().with("variant", Serde(&values));
+    scenario.visit_texts(&mut Vec::new(), &mut |path, node| {
+        let matches = |key: &[&str]| key.len() <= path.len() && key.iter().zip(path).all(|(a, b)| *a == "*" || a == b);
+        let text = node.as_text().unwrap_or_default();
+        if !is_template(text) || PER_TASK.into_iter().any(matches) {
+            return Ok(());
+        }
+        // A value that stands alone keeps its type, so an axis can hold lists and numbers.
+        let alone = sole_expression(text).and_then(|name| name.strip_prefix("variant."));
+        node.value = match choice.iter().find(|(axis, _)| !axis.overlays && Some(axis.name.as_str()) == alone) {
+            Some((_, (_, value))) => value.value.clone(),
+            None => Value::Text(Template::of(node)?.render(&scope)?.to_string()),
+        };
+        Ok::<_, Problem>(())
+    })?;
+    let name = |keep: fn(&Axis) -> bool| {
+        let parts =
+            choice.iter().filter(|(axis, _)| keep(axis)).map(|(axis, (label, _))| format!("{}={label}", axis.name));
+        Some(parts.collect::<Vec<_>>().join(","))
+            .filter(|name| !name.is_empty())
+            .unwrap_or_else(|| "default".to_owned())
+    };
+    Ok(Point { name: name(|_| true), group: name(|axis| !axis.is_seed()), values, scenario })
+}
+
+fn lay_over(scenario: &mut Node, overlay: &Node) -> Result<(), Problem> {
+    match overlay.value {
+        Value::Null => return Ok(()),
+        Value::Map(_) => {}
+        _ => {
+            let help = "give the keys to lay over the scenario, or write the axis as a list of values";
+            return Err(overlay.problem("an overlay must be a map").help(help));
+        }
+    }
+    let for_the_run = |(key, _): &(&String, &Node)| crate::outline::RUN_KEYS.contains(&key.as_str());
+    if let Some((key, node)) = overlay.entries().find(for_the_run) {
+        let problem =
+            node.key_origin.problem(format_args!("`{key}` belongs to the whole run, so a variant cannot change it"));
+        return Err(problem.help("move it to the top of the scenario"));
+    }
+    if overlay.get("flow").is_some() {
+        scenario.remove("flow");
+    }
+    scenario.merge(overlay);
+    Ok(())
+}
+
+fn apply_setting(scenario: &mut Node, axis: &Axis, value: &Node) -> Result<(), Problem> {
+    let path: Vec<&str> = axis.name.split('.').map(snake_case).collect();
+    let value = Node { key_origin: axis.origin.clone(), ..value.clone() };
+    let agents = scenario.get("agents").cloned().unwrap_or_default();
+    let names = || agents.entries().map(|(name, _)| name);
+    match path.as_slice() {
+        [agent, _, ..] if agents.get(agent).is_some() => scenario.set(&[&["agents"], &path[..]].concat(), value),
+        [setting, ..] if SETTINGS.contains(setting) => {
+            let own = |agent: &Node| path.iter().try_fold(agent, |node, key| node.get(key)).map(Node::label);
+            // An agent that builds the setting from this axis, as in `lab/{{ variant.model }}`, has it already.
+            let takes_it = |agent: &Node| match own(agent) {
+                Some(own) => names().count() == 1 && !own.contains(&format!("variant.{}", axis.name)),
+                None => true,
+            };
+            let mut takers = agents.entries().filter(|(_, agent)| takes_it(agent));
+            takers.try_for_each(|(name, _)| scenario.set(&[&["agents", name], &path[..]].concat(), value.clone()))
+        }
+        [key, _, ..] if crate::variant::KEYS.contains(key) => scenario.set(&path, value),
+        [agent, _, ..] => Err(Problem::unknown("agent", agent, names()).at(&axis.origin)),
+        _ => Ok(()),
+    }
+}
+
+fn snake_case(key: &str) -> &str {
+    match key {
+        "agentMode" => "agent_mode",
+        "toolboxPath" => "toolbox_path",
+        key => key,
+    }
+}

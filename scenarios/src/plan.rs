@@ -1,0 +1,167 @@
+//! A scenario resolved and checked, and the trials that it makes.
+
+use crate::{
+    Digest, Outline, Problem, Recipe, Scope, Task, Tasks, Template, Variant, agent::Library, digest::Twins,
+    matrix::Axis,
+};
+use indexmap::IndexMap;
+use std::{collections::HashSet, path::PathBuf, sync::Arc};
+
+#[derive(Debug)]
+pub struct Plan {
+    pub recipe: Recipe,
+    pub name: String,
+    pub variants: Vec<Arc<Variant>>,
+    pub tasks: Tasks,
+    pub task_file: Option<PathBuf>,
+    pub repeats: u32,
+    pub max_parallel: usize,
+    /// Each grader's lowest mean.
+    pub require: IndexMap<String, f64>,
+}
+
+/// One variant, one task and one repeat.
+#[derive(Debug, Clone)]
+pub struct Trial {
+    pub variant: Arc<Variant>,
+    pub task: Arc<Task>,
+    /// From 1.
+    pub repeat: u32,
+    /// Its position in the plan.
+    pub ordinal: u64,
+}
+
+impl Plan {
+    pub fn new(outline: Outline) -> Result<Self, Problem> {
+        if let Some(problem) = outline.unavailable() {
+            return Err(problem);
+        }
+        let Outline { mut recipe, name, points, tasks, task_file, repeats, axes, require } = outline;
+        let mut library = Library::new(&mut recipe);
+        let mut variants =
+            points.into_iter().map(|point| Variant::resolve(point, &mut library)).collect::<Result<Vec<_>, _>>()?;
+        let max_parallel = variants[0].max_parallel;
+        if variants.iter().any(|variant| variant.max_parallel != max_parallel) {
+            let problem = Problem::new("`max_parallel` belongs to the whole run, so a variant cannot change it");
+            return Err(problem.help("set it under the top-level `limits`"));
+        }
+        refuse_idle_axes(&axes, &variants, &recipe)?;
+        let mut twins = Twins::default();
+        variants.iter_mut().for_each(|variant| variant.digest = twins.distinct(variant.digest));
+
+        let lowest: IndexMap<String, f64> = require.typed()?;
+        for variant in &variants {
+            let graders = || variant.graders.iter().map(|grader| &*grader.name);
+            if let Some((name, node)) = require.entries().find(|(name, _)| !graders().any(|known| known == *name)) {
+                return Err(Problem::unknown("grader", name, graders()).at(&node.key_origin));
+            }
+        }
+        let variants = variants.into_iter().map(Arc::new).collect();
+        Ok(Self { recipe, name, variants, tasks, task_file, repeats, max_parallel, require: lowest })
+    }
+
+    /// Made one at a time, and task by task across the variants, so that a run stopped early compares like with like.
+    pub fn trials(&self) -> impl Iterator<Item = Trial> + Send + use<> {
+        let (variants, repeats) = (Arc::<[_]>::from(self.variants.clone()), self.repeats);
+        let cells = self.tasks.iter().map(Arc::new).flat_map(move |task| {
+            let variants = variants.clone();
+            let count = variants.len();
+            (0..count * repeats as usize)
+                .map(move |cell| (variants[cell % count].clone(), task.clone(), (cell / count) as u32 + 1))
+        });
+        (0..).zip(cells).map(|(ordinal, (variant, task, repeat))| Trial { variant, task, repeat, ordinal })
+    }
+
+    pub fn trial_count(&self) -> u64 {
+        self.variants.len() as u64 * self.tasks.count() * u64::from(self.repeats)
+    }
+
+    /// Renders every template for every task, so that a fault in row 9,000 is found before anything is paid for.
+    pub fn rehearse(&self) -> Result<(), Problem> {
+        let mut seen = HashSet::new();
+        let distinct: Vec<_> = self.variants.iter().filter(|variant| seen.insert(variant.template_digest())).collect();
+        for task in self.tasks.iter().map(Arc::new) {
+            for variant in &distinct {
+                let trial = Trial { variant: Arc::clone(variant), task: task.clone(), repeat: 1, ordinal: 0 };
+                trial.rehearse().map_err(|problem| problem.about(format_args!("task {}", task.id)))?;
+            }
+        }
+        Ok(())
+    }
+}
+
+fn refuse_idle_axes(axes: &[Axis], variants: &[Variant], recipe: &Recipe) -> Result<(), Problem> {
+    let prints: Vec<Digest> = variants.iter().map(Variant::fingerprint).collect();
+    let mut stride = variants.len();
+    for axis in axes {
+        let width = axis.values.len();
+        stride /= width;
+        // Each variant against the one that has this axis's first value, and is otherwise the same.
+        let differs = (0..prints.len()).any(|index| prints[index] != prints[index - index / stride % width * stride]);
+        // An axis with one value has nothing to differ from, so it only has to be used.
+        let is_read = |text: &String| text.contains(&format!("variant.{}", axis.name)) || text.contains("variant[");
+        let is_used = || axis.overlays || axis.is_setting() || recipe.sets.iter().chain([&recipe.text]).any(is_read);
+        if !(differs || axis.is_seed() || (width == 1 && is_used())) {
+            let problem = axis.origin.problem(format_args!("the axis `{}` changes nothing", axis.name));
+            return Err(problem.help(format_args!(
+                "read it as {{{{ variant.{} }}}}, or name it after the setting of an agent in the flow, as in \
+                 `coder.model`; among several agents, a bare setting reaches only those that leave it out",
+                axis.name
+            )));
+        }
+    }
+    Ok(())
+}
+
+impl Trial {
+    /// Equal inputs give an equal id. `workspace` is the digest of the files that the trial starts with.
+    pub fn id(&self, workspace: Digest) -> Digest {
+        let id = self.variant.digest.and(self.task.key.0).and(workspace.0).and(self.repeat.into());
+        // A row's number is not part of its task, unless the team can see it.
+        if self.variant.reads_task_id { id.and(Digest::of(self.task.id.as_bytes()).0) } else { id }
+    }
+
+    /// The names that this trial's templates read, and its input if it has one.
+    pub fn scope(&self) -> Result<(Scope, Option<Arc<str>>), Problem> {
+        let scope = self.variant.scope.with("task", self.task.value(None));
+        let Some(template) = &self.variant.input else { return Ok((scope, self.task.input())) };
+        let input = template.render(&scope)?;
+        Ok((scope.with("task", self.task.value(Some(input.clone()))), Some(input)))
+    }
+
+    /// The seed to send for one step, so that repeats and steps are separate samples. It fits every API's range.
+    pub fn seed(&self, seed: u64, step: &str, copy: u32) -> u64 {
+        let digest =
+            Digest::of(step.as_bytes()).and(seed).and(self.task.key.0).and(self.repeat.into()).and(copy.into());
+        digest.0 >> 33
+    }
+
+    fn rehearse(&self) -> Result<(), Problem> {
+        let (scope, input) = self.scope()?;
+        let Variant { agents, flow, graders, .. } = &*self.variant;
+        let blank = |positions: &mut dyn Iterator<Item = usize>| {
+            scope.with_steps(positions.map(|step| (&flow.steps[step].name, Some(Arc::default()))))
+        };
+        for agent in agents {
+            agent.instructions.iter().try_for_each(|template| template.render(&scope).map(drop))?;
+            let mut lines = agent.provider.scripts.get(&*agent.model).into_iter().flat_map(|script| script.templates());
+            lines.try_for_each(|template| template.rehearse(&scope.with("message", "")))?;
+        }
+        for step in &flow.steps {
+            for template in step.templates() {
+                template.rehearse(&blank(&mut step.ancestors.iter().copied()))?;
+            }
+            if step.as_agent().is_some_and(|step| step.prompt.is_none())
+                && input.as_ref().is_none_or(|input| input.trim().is_empty())
+            {
+                let fields = self.task.field_names().join(", ");
+                let problem = step.origin.problem(format_args!("the step `{}` has no input to send", step.name));
+                return Err(problem
+                    .help(format_args!("fill the task's `input`, or set `tasks.input` from its fields: {fields}")));
+            }
+        }
+        let graded = graders.iter().flat_map(|grader| grader.templates()).any(Template::reads_results);
+        let scope = if graded { blank(&mut (0..flow.steps.len())).with("output", "") } else { scope.clone() };
+        graders.iter().try_for_each(|grader| grader.rehearse(&scope))
+    }
+}

@@ -1,0 +1,165 @@
+//! Where models are served: the built-in providers and the scenario's own.
+
+use crate::{Node, Origin, Problem, Script};
+use indexmap::IndexMap;
+use serde::{Deserialize, Serialize, de::IgnoredAny};
+use std::time::Duration;
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Api {
+    OpenaiChat,
+    OpenaiResponses,
+    Anthropic,
+    Scripted,
+    Local,
+}
+
+/// Dollars for a million tokens.
+#[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Price {
+    pub input: f64,
+    pub output: f64,
+}
+
+#[derive(Debug, Clone, Serialize)]
+pub struct Provider {
+    pub name: String,
+    pub api: Api,
+    pub base_url: Option<String>,
+    /// The variable that, when set, overrides a built-in provider's address.
+    pub base_url_env: Option<&'static str>,
+    pub api_key_env: Option<String>,
+    pub headers: IndexMap<String, String>,
+    pub price: Option<Price>,
+    /// Further attempts after a failure that may pass.
+    pub retries: u32,
+    /// How long the server may stay silent.
+    pub idle_timeout: Duration,
+    /// By model name.
+    pub scripts: IndexMap<String, Script>,
+    #[serde(skip)]
+    pub origin: Origin,
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+struct Spec {
+    api: Option<Api>,
+    base_url: Option<String>,
+    api_key_env: Option<String>,
+    #[serde(default)]
+    headers: IndexMap<String, String>,
+    price: Option<Price>,
+    retries: Option<u32>,
+    idle_timeout: Option<Span>,
+    #[serde(default)]
+    script: IndexMap<String, IgnoredAny>,
+}
+
+/// A length of time: seconds, or words such as `20m`.
+pub(crate) struct Span(pub Duration);
+
+impl<'de> Deserialize<'de> for Span {
+    fn deserialize<D: serde::Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        const LONGEST: Duration = Duration::from_secs(365 * 24 * 3600);
+        let text = String::deserialize(deserializer)?;
+        let seconds = text.parse().ok().and_then(|seconds| Duration::try_from_secs_f64(seconds).ok());
+        let span = seconds.or_else(|| humantime::parse_duration(&text).ok()).filter(|span| !span.is_zero());
+        let fault =
+            || serde::de::Error::custom(format_args!("`{text}` is not a length of time, such as `90s` or `20m`"));
+        span.map(|span| Self(span.min(LONGEST))).ok_or_else(fault)
+    }
+}
+
+struct BuiltIn {
+    name: &'static str,
+    api: Api,
+    base_url: Option<&'static str>,
+    base_url_env: Option<&'static str>,
+    api_key_env: Option<&'static str>,
+}
+
+const fn hosted(
+    name: &'static str,
+    api: Api,
+    url: &'static str,
+    url_env: &'static str,
+    key_env: &'static str,
+) -> BuiltIn {
+    BuiltIn { name, api, base_url: Some(url), base_url_env: Some(url_env), api_key_env: Some(key_env) }
+}
+
+const BUILT_IN: [BuiltIn; 6] = [
+    hosted("openai", Api::OpenaiChat, "https://api.openai.com/v1", "OPENAI_BASE_URL", "OPENAI_API_KEY"),
+    hosted("anthropic", Api::Anthropic, "https://api.anthropic.com", "ANTHROPIC_BASE_URL", "ANTHROPIC_API_KEY"),
+    hosted(
+        "gemini",
+        Api::OpenaiChat,
+        "https://generativelanguage.googleapis.com/v1beta/openai",
+        "GEMINI_BASE_URL",
+        "GEMINI_API_KEY",
+    ),
+    hosted("openrouter", Api::OpenaiChat, "https://openrouter.ai/api/v1", "OPENROUTER_BASE_URL", "OPENROUTER_API_KEY"),
+    BuiltIn { api_key_env: None, ..hosted("ollama", Api::OpenaiChat, "http://127.0.0.1:11434/v1", "OLLAMA_HOST", "") },
+    BuiltIn { name: "local", api: Api::Local, base_url: None, base_url_env: None, api_key_env: None },
+];
+
+impl Provider {
+    /// `used_at` is where an agent names the provider.
+    pub(crate) fn resolve(name: &str, providers: &Node, used_at: &Origin) -> Result<Self, Problem> {
+        let absent = Node::default();
+        let (built_in, node) = match (BUILT_IN.iter().find(|built_in| built_in.name == name), providers.get(name)) {
+            (None, None) => {
+                let known = providers.entries().map(|(name, _)| name.as_str()).chain(BUILT_IN.map(|b| b.name));
+                return Err(Problem::unknown("provider", name, known).at(used_at));
+            }
+            (built_in, node) => (built_in, node.unwrap_or(&absent)),
+        };
+        let spec: Spec = node.typed()?;
+        let no_api = || node.problem(format_args!("the provider `{name}` has no `api`")).help("add `api: openai-chat`");
+        let api = spec.api.or(built_in.map(|built_in| built_in.api)).ok_or_else(no_api)?;
+        // A built-in provider's key goes only to its own address.
+        let built_in = built_in.filter(|_| spec.base_url.is_none() && !matches!(api, Api::Scripted | Api::Local));
+        let base_url = spec.base_url.or_else(|| built_in?.base_url.map(str::to_owned));
+        if base_url.is_none() && !matches!(api, Api::Scripted | Api::Local) {
+            let problem = node.problem(format_args!("the provider `{name}` has no `base_url`"));
+            return Err(problem.help("add its address, such as `base_url: http://127.0.0.1:8080/v1`"));
+        }
+        let is_variable = |name: &str| !name.is_empty() && name.chars().all(|c| c.is_ascii_alphanumeric() || c == '_');
+        if spec.api_key_env.as_deref().is_some_and(|variable| !is_variable(variable)) {
+            // No place is given, because the line that it would show may hold a key.
+            let problem = Problem::new(format_args!("`api_key_env` of the provider `{name}` is not a variable's name"));
+            return Err(
+                problem.help("give the name of the variable that holds the key, such as `LAB_KEY`, with no `$`")
+            );
+        }
+        if spec.price.is_some_and(|price| price.input < 0.0 || price.output < 0.0) {
+            return Err(node.nearest(&["price"]).problem("a price cannot be negative"));
+        }
+        if api != Api::Scripted && !spec.script.is_empty() {
+            return Err(node
+                .nearest(&["script"])
+                .problem("only a scripted provider takes a script")
+                .help("set `api: scripted`"));
+        }
+        let scripts = node.get("script").into_iter().flat_map(Node::entries);
+        let is_free = matches!(api, Api::Scripted | Api::Local) || built_in.is_some_and(|b| b.api_key_env.is_none());
+        Ok(Self {
+            name: name.to_owned(),
+            api,
+            base_url,
+            base_url_env: built_in.and_then(|built_in| built_in.base_url_env),
+            api_key_env: spec.api_key_env.or_else(|| built_in?.api_key_env.map(str::to_owned)),
+            headers: spec.headers,
+            price: spec.price.or(is_free.then_some(Price { input: 0.0, output: 0.0 })),
+            retries: spec.retries.unwrap_or(4),
+            idle_timeout: spec.idle_timeout.map_or(Duration::from_secs(300), |span| span.0),
+            scripts: scripts
+                .map(|(model, lines)| Ok((model.clone(), Script::new(lines)?)))
+                .collect::<Result<_, Problem>>()?,
+            origin: providers.get(name).map_or(used_at, Node::place).clone(),
+        })
+    }
+}

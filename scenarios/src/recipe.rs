@@ -1,0 +1,105 @@
+//! Everything that the user wrote for a scenario, kept so that a run folder can resolve it again by itself.
+
+use crate::{Node, Problem};
+use serde::{Deserialize, Serialize};
+use std::{
+    collections::BTreeMap,
+    io::Read,
+    path::{Path, PathBuf},
+};
+
+const MAX_SCENARIO_BYTES: u64 = 16 << 20;
+
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct Recipe {
+    /// As the user named it, for messages.
+    pub file: String,
+    /// The folder that the scenario's paths start from.
+    pub folder: PathBuf,
+    pub text: String,
+    /// Each is `path=value`.
+    pub sets: Vec<String>,
+    /// The text of each spark that the scenario names.
+    sparks: BTreeMap<String, String>,
+}
+
+impl Recipe {
+    pub fn read(file: &Path, sets: &[String]) -> Result<Self, Problem> {
+        let text = read_text(file, MAX_SCENARIO_BYTES)?;
+        let folder = std::path::absolute(file).map_err(Problem::new)?.parent().map(Path::to_owned).unwrap_or_default();
+        Ok(Self::new(&file.to_string_lossy(), folder, text, sets))
+    }
+
+    pub fn new(file: &str, folder: PathBuf, text: String, sets: &[String]) -> Self {
+        Self { file: file.to_owned(), folder, text, sets: sets.to_vec(), sparks: BTreeMap::new() }
+    }
+
+    /// A path that the scenario names: relative to its folder, or to the user's home after `~/`.
+    pub fn locate(&self, path: &str) -> PathBuf {
+        let in_home = path.strip_prefix("~/").zip(std::env::home_dir()).map(|(rest, home)| home.join(rest));
+        in_home.unwrap_or_else(|| self.folder.join(path))
+    }
+
+    /// The scenario file itself.
+    pub fn path(&self) -> PathBuf {
+        self.folder.join(Path::new(&self.file).file_name().unwrap_or_default())
+    }
+
+    pub(crate) fn document(&self) -> Result<Node, Problem> {
+        let mut document = Node::parse(&self.file, &self.text)?;
+        if document.entries().next().is_none() {
+            let problem = document.problem(format_args!("{} is not a scenario", self.file));
+            return Err(problem.help("a scenario is a YAML map with `agents`, `flow` and `tasks`"));
+        }
+        self.sets.iter().try_for_each(|assignment| assign(&mut document, assignment))?;
+        Ok(document)
+    }
+
+    /// A spark's text, by its bundled name or its path.
+    pub(crate) fn spark(&mut self, name: &str) -> Result<&str, Problem> {
+        if !self.sparks.contains_key(name) {
+            let bundled = troupe_sparks::BUNDLED.iter().find(|(id, _)| *id == name);
+            let text = match bundled {
+                Some((_, text)) => (*text).to_owned(),
+                None if name.contains(['/', '.']) => read_text(&self.locate(name), MAX_SCENARIO_BYTES)?,
+                None => return Err(Problem::unknown("spark", name, troupe_sparks::BUNDLED.map(|(id, _)| id))),
+            };
+            self.sparks.insert(name.to_owned(), text);
+        }
+        Ok(&self.sparks[name])
+    }
+}
+
+pub(crate) fn assign(document: &mut Node, assignment: &str) -> Result<(), Problem> {
+    let (path, node) = Node::parse_assignment(assignment)?;
+    // An axis's name may hold dots, as `coder.model` does, so under `variants` only a map axis has a path inside it.
+    match path.as_slice() {
+        ["variants", axis, _, ..]
+            if document.nearest(&["variants"]).get(axis).is_none() && node.label().starts_with('[') =>
+        {
+            document.set(&["variants", &path[1..].join(".")], node)
+        }
+        _ => document.set(&path, node),
+    }
+}
+
+/// A text file in UTF-8, or in UTF-16 with a byte order mark.
+pub fn read_text(path: &Path, limit: u64) -> Result<String, Problem> {
+    let unreadable = |error: std::io::Error| {
+        let problem = Problem::new(format_args!("cannot read {}: {error}", path.display()));
+        problem.help("check the path; those in a scenario are relative to the scenario file")
+    };
+    let too_large = || Problem::new(format_args!("{} is over the limit of {} MiB", path.display(), limit >> 20));
+    let file = std::fs::File::open(path).map_err(unreadable)?;
+    if file.metadata().map_err(unreadable)?.len() > limit {
+        return Err(too_large());
+    }
+    let mut bytes = Vec::new();
+    if file.take(limit + 1).read_to_end(&mut bytes).map_err(unreadable)? as u64 > limit {
+        return Err(too_large());
+    }
+    match encoding_rs::UTF_8.decode(&bytes) {
+        (text, _, false) if !text.contains('\0') => Ok(text.into_owned()),
+        _ => Err(Problem::new(format_args!("{} is not UTF-8 text", path.display())).help("save it as UTF-8")),
+    }
+}

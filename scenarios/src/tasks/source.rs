@@ -1,0 +1,125 @@
+//! The scenario's `tasks` key: which rows to take, and how each gets its id.
+
+use super::{Fields, Task, TaskValue, Tasks, field, formats};
+use crate::{Digest, Node, Problem, Recipe, Scope, Template, digest::Twins, document::Value, template::is_template};
+use serde::Deserialize;
+use serde_json::Value as Json;
+use std::{collections::HashMap, ops::ControlFlow, path::PathBuf, sync::Arc};
+
+pub(crate) struct Source<'a> {
+    node: &'a Node,
+    pub file: Option<PathBuf>,
+    /// The template of each task's input.
+    pub input: Option<Node>,
+    id: Option<Template>,
+    limit: Option<u64>,
+    sample: Option<u64>,
+    seed: u64,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(deny_unknown_fields)]
+struct Spec {
+    file: String,
+    input: Option<String>,
+    id: Option<String>,
+    limit: Option<u64>,
+    sample: Option<u64>,
+    seed: Option<u64>,
+}
+
+impl<'a> Source<'a> {
+    pub fn new(node: &'a Node, recipe: &Recipe) -> Result<Self, Problem> {
+        let spec = match &node.value {
+            Value::Map(_) => Some(node.typed::<Spec>()?),
+            Value::Text(file) => Some(Spec { file: file.clone(), ..Spec::default() }),
+            _ => None,
+        };
+        let file = spec.as_ref().map(|spec| recipe.locate(&spec.file));
+        let Spec { input, id, limit, sample, seed, .. } = spec.unwrap_or_default();
+        // A bare name stands for that field.
+        let template = |key: &str, text: String| {
+            let is_name = text.chars().all(|c| c.is_ascii_alphanumeric() || c == '_');
+            let text = match text {
+                text if is_template(&text) => text,
+                name if is_name => format!("{{{{ task.{name} }}}}"),
+                name => format!("{{{{ task[{}] }}}}", Json::from(name)),
+            };
+            Node { value: Value::Text(text), ..node.nearest(&[key]).clone() }
+        };
+        let id = id.map(|text| Template::of(&template("id", text))).transpose()?;
+        Ok(Self {
+            node,
+            file,
+            input: input.map(|text| template("input", text)),
+            id,
+            limit,
+            sample,
+            seed: seed.unwrap_or(0),
+        })
+    }
+
+    pub fn load(&self) -> Result<Tasks, Problem> {
+        let (mut lines, mut twins, mut rows_by_id) = (Vec::new(), Twins::default(), HashMap::new());
+        let mut row = 0;
+        let mut take = |fields: Fields| {
+            if self.limit.is_some_and(|limit| row >= limit) {
+                return Ok(ControlFlow::Break(()));
+            }
+            row += 1;
+            let key = twins.distinct(Digest::of_json(Json::Object(fields.clone())));
+            let fields = Arc::new(fields);
+            let id = self.id_of(&fields, row)?;
+            if let Some(first) = rows_by_id.insert(Digest::of(id.as_bytes()), row) {
+                let problem = Problem::new(format_args!("tasks {first} and {row} both have the id `{id}`"));
+                return Err(problem.help("give each task its own id, or name another field in `tasks.id`"));
+            }
+            serde_json::to_writer(&mut lines, &Task { id, key, fields }).map_err(Problem::new)?;
+            lines.push(b'\n');
+            Ok(ControlFlow::Continue(()))
+        };
+        match &self.file {
+            Some(file) => formats::read_file(file, &self.columns()?, &mut take),
+            None => formats::read_nodes(self.node, &mut take),
+        }
+        .map_err(|problem| problem.at(self.node.nearest(&["file"]).place()))?;
+        let tasks = self.draw(Tasks::from_lines(String::from_utf8(lines).map_err(Problem::new)?));
+        if tasks.count == 0 {
+            let help = "give a list, as in `tasks: [{input: What is 2 + 2?}]`, or a file with rows, as in `tasks: {file: tasks.jsonl}`";
+            return Err(self.node.problem("the scenario has no tasks").help(help));
+        }
+        Ok(tasks)
+    }
+
+    /// The fields that a table is expected to have, by which its header is recognised.
+    fn columns(&self) -> Result<Vec<String>, Problem> {
+        let input = self.input.as_ref().map(Template::of).transpose()?;
+        let names = input.iter().chain(&self.id).flat_map(Template::names);
+        let fields = names.filter_map(|name| name.strip_prefix("task.")?.split('.').next());
+        Ok(fields.chain(["input"]).map(super::normal_name).collect())
+    }
+
+    fn id_of(&self, fields: &Arc<Fields>, row: u64) -> Result<Arc<str>, Problem> {
+        let id = match (&self.id, field(fields, "id")) {
+            (Some(template), _) => {
+                let task = minijinja::Value::from_object(TaskValue { id: None, input: None, fields: fields.clone() });
+                template
+                    .render(&Scope::default().with("task", task))
+                    .map_err(|problem| problem.about(format_args!("task {row}")))?
+            }
+            (None, Some(Json::String(id))) => id.as_str().into(),
+            (None, Some(id)) if !id.is_null() => id.to_string().into(),
+            (None, _) => Arc::default(),
+        };
+        Ok(if id.trim().is_empty() { row.to_string().into() } else { id.trim().into() })
+    }
+
+    /// Ranks tasks by a seeded hash, so that a larger sample holds the smaller one.
+    fn draw(&self, tasks: Tasks) -> Tasks {
+        let Some(size) = self.sample.filter(|size| *size < tasks.count) else { return tasks };
+        let ranks: Vec<Digest> = tasks.iter().map(|task| task.key.and(self.seed)).collect();
+        let cut = *ranks.clone().select_nth_unstable(size as usize).1;
+        let drawn = tasks.lines.split_inclusive('\n').zip(ranks).filter(|(_, rank)| *rank < cut);
+        Tasks::from_lines(drawn.map(|(line, _)| line).collect())
+    }
+}

@@ -1,0 +1,198 @@
+//! Templates, and the names that they can read.
+
+use crate::{Node, Origin, Problem, suggestion};
+use minijinja::{
+    Environment, ErrorKind, UndefinedBehavior, Value,
+    syntax::SyntaxConfig,
+    value::{Object, ValueKind},
+};
+use serde::{Serialize, Serializer};
+use std::sync::Arc;
+
+/// Instructions that one rendering may take: far above real use, and well under a second.
+const FUEL: u64 = 5_000_000;
+
+#[derive(Debug, Clone)]
+pub struct Template {
+    source: Arc<str>,
+    origin: Origin,
+    /// `None` for plain text.
+    compiled: Option<Arc<Compiled>>,
+}
+
+#[derive(Debug)]
+struct Compiled {
+    environment: Environment<'static>,
+    /// Dotted paths, such as `task.answer`.
+    names: Vec<String>,
+}
+
+impl Template {
+    pub fn new(source: &str, origin: &Origin) -> Result<Self, Problem> {
+        Self::escaping(source, origin, |text| text)
+    }
+
+    pub(crate) fn of(node: &Node) -> Result<Self, Problem> {
+        Self::new(&node.typed::<String>()?, node.place())
+    }
+
+    /// A regular expression. A value that is part of the pattern matches itself; one that is all of it is the pattern.
+    pub(crate) fn pattern(node: &Node) -> Result<Self, Problem> {
+        let source: String = node.typed()?;
+        match sole_expression(&source) {
+            Some(_) => Self::of(node),
+            None => Self::escaping(&source, node.place(), |text| regex::escape(&text)),
+        }
+    }
+
+    fn escaping(source: &str, origin: &Origin, escape: fn(String) -> String) -> Result<Self, Problem> {
+        let compiled = is_template(source).then(|| compile(source, escape)).transpose().map_err(|error| {
+            let help = "to write braces as text, put them between {% raw %} and {% endraw %}";
+            origin.problem(format_args!("the template is malformed: {}", describe(&error))).help(help)
+        })?;
+        Ok(Self { source: source.into(), origin: origin.clone(), compiled: compiled.map(Arc::new) })
+    }
+
+    pub fn source(&self) -> &str {
+        &self.source
+    }
+
+    pub fn origin(&self) -> &Origin {
+        &self.origin
+    }
+
+    pub fn is_plain(&self) -> bool {
+        self.compiled.is_none()
+    }
+
+    pub(crate) fn names(&self) -> impl Iterator<Item = &str> {
+        self.compiled.iter().flat_map(|compiled| &compiled.names).map(String::as_str)
+    }
+
+    /// Whether the template may read `path` or something inside it.
+    pub(crate) fn reads(&self, path: &str) -> bool {
+        let within =
+            |inner: &str, outer: &str| inner.strip_prefix(outer).is_some_and(|r| r.is_empty() || r.starts_with('.'));
+        self.names().any(|name| within(name, path) || within(path, name))
+    }
+
+    pub fn render(&self, scope: &Scope) -> Result<Arc<str>, Problem> {
+        let Some(compiled) = &self.compiled else { return Ok(self.source.clone()) };
+        let rendered = compiled.environment.get_template("").and_then(|template| template.render(scope.value()));
+        rendered.map(Arc::from).map_err(|error| {
+            let undefined = self.undefined_name(scope).filter(|_| error.kind() == ErrorKind::UndefinedError);
+            undefined.unwrap_or_else(|| self.origin.problem(format_args!("the template failed: {}", describe(&error))))
+        })
+    }
+
+    /// Renders before the run, when what steps will say is a blank. Only an unknown name is then surely a fault.
+    pub(crate) fn rehearse(&self, scope: &Scope) -> Result<(), Problem> {
+        match self.render(scope) {
+            Err(problem) if !self.reads_results() || self.undefined_name(scope).is_some() => Err(problem),
+            _ => Ok(()),
+        }
+    }
+
+    pub(crate) fn reads_results(&self) -> bool {
+        ["steps", "output", "message"].iter().any(|name| self.reads(name))
+    }
+
+    fn undefined_name(&self, scope: &Scope) -> Option<Problem> {
+        let globals = &self.compiled.as_ref()?.environment;
+        self.names().filter(|name| !globals.globals().any(|(global, _)| global == *name)).find_map(|name| {
+            let mut holder = scope.value();
+            for key in name.split('.') {
+                match holder.get_attr(key).ok().filter(|value| !value.is_undefined()) {
+                    Some(value) => holder = value,
+                    None if holder.kind() != ValueKind::Map => return None,
+                    None => {
+                        let known = holder.try_iter().ok()?.map(|key| key.to_string());
+                        let rule = if name.starts_with("steps.") {
+                            " (a step can read only the steps that it needs)"
+                        } else {
+                            ""
+                        };
+                        let problem = self.origin.problem(format_args!("`{name}` is not defined"));
+                        return Some(problem.help(format_args!("{}{rule}", suggestion(key, known))));
+                    }
+                }
+            }
+            None
+        })
+    }
+}
+
+impl Serialize for Template {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        serializer.serialize_str(&self.source)
+    }
+}
+
+pub(crate) fn is_template(text: &str) -> bool {
+    text.contains("{{") || text.contains("{%")
+}
+
+/// `x`, if `text` is `{{ x }}` and nothing else.
+pub(crate) fn sole_expression(text: &str) -> Option<&str> {
+    let inner = text.trim().strip_prefix("{{")?.strip_suffix("}}")?;
+    (!inner.contains("}}")).then(|| inner.trim())
+}
+
+fn compile(source: &str, escape: fn(String) -> String) -> Result<Compiled, minijinja::Error> {
+    let mut environment = Environment::new();
+    environment.set_undefined_behavior(UndefinedBehavior::SemiStrict);
+    environment.set_fuel(Some(FUEL));
+    environment.set_debug(false);
+    environment.set_syntax(SyntaxConfig::builder().keep_trailing_newline(true).build()?);
+    // Values are spelled as in the YAML or JSON that they came from, not as in Python.
+    environment.set_formatter(move |out, _, value| {
+        let text = match value.kind() {
+            ValueKind::None | ValueKind::Undefined => String::new(),
+            ValueKind::Bool => value.is_true().to_string(),
+            ValueKind::Seq | ValueKind::Map => serde_json::to_string(value).unwrap_or_else(|_| value.to_string()),
+            _ => value.to_string(),
+        };
+        Ok(out.write_str(&escape(text))?)
+    });
+    environment.add_template_owned("", source.to_owned())?;
+    let mut names = Vec::from_iter(environment.get_template("")?.undeclared_variables(true));
+    names.sort();
+    Ok(Compiled { environment, names })
+}
+
+fn describe(error: &minijinja::Error) -> String {
+    error.detail().map_or_else(|| error.kind().to_string(), str::to_owned)
+}
+
+/// The top-level names that a template can read.
+#[derive(Debug, Clone, Default)]
+pub struct Scope(Arc<Names>);
+
+#[derive(Debug, Default)]
+struct Names(Vec<(&'static str, Value)>);
+
+impl Scope {
+    pub fn with(&self, name: &'static str, value: impl Into<Value>) -> Self {
+        let others = self.0.0.iter().filter(|(other, _)| *other != name).cloned();
+        Self(Arc::new(Names(others.chain([(name, value.into())]).collect())))
+    }
+
+    /// Adds `steps`. One that has no output is null.
+    pub fn with_steps<'a>(&self, steps: impl Iterator<Item = (&'a Arc<str>, Option<Arc<str>>)>) -> Self {
+        self.with("steps", Value::from_pairs(steps.map(|(name, output)| (name.clone(), Value::from(output)))))
+    }
+
+    fn value(&self) -> Value {
+        Value::from_dyn_object(self.0.clone())
+    }
+}
+
+impl Object for Names {
+    fn get_value(self: &Arc<Self>, key: &Value) -> Option<Value> {
+        self.0.iter().find(|(name, _)| Some(*name) == key.as_str()).map(|(_, value)| value.clone())
+    }
+
+    fn enumerate(self: &Arc<Self>) -> minijinja::value::Enumerator {
+        minijinja::value::Enumerator::Values(self.0.iter().map(|(name, _)| Value::from(*name)).collect())
+    }
+}

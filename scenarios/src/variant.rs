@@ -1,0 +1,183 @@
+//! One variant, resolved: the team, its flow, its workspace, its limits and its graders.
+
+use crate::{
+    Agent, Digest, Flow, Grader, Node, Origin, Problem, Scope, Template,
+    agent::{self, Library},
+    document::Value,
+    matrix::Point,
+    provider::{Provider, Span},
+};
+use indexmap::IndexMap;
+use minijinja::value::Serde;
+use serde::{Deserialize, Serialize, de::IgnoredAny};
+use serde_json::{Value as Json, json};
+use std::{path::PathBuf, sync::Arc, time::Duration};
+
+/// Top-level keys that a variant can change.
+pub(crate) const KEYS: [&str; 7] = ["providers", "agents", "workspace", "flow", "result", "limits", "graders"];
+
+#[derive(Debug)]
+pub struct Variant {
+    pub name: Arc<str>,
+    /// The name without the `seed` axis.
+    pub group: Arc<str>,
+    /// Of all that decides a trial's output, but for the task and the workspace's files.
+    pub digest: Digest,
+    /// Those that the flow casts.
+    pub agents: Vec<Agent>,
+    pub flow: Flow,
+    pub workspace: Option<Workspace>,
+    pub limits: Limits,
+    pub graders: Vec<Grader>,
+    pub(crate) max_parallel: usize,
+    /// What `tasks.input` says.
+    pub(crate) input: Option<Template>,
+    pub(crate) values: serde_json::Map<String, Json>,
+    pub(crate) scope: Scope,
+    pub(crate) reads_task_id: bool,
+}
+
+#[derive(Debug, Clone)]
+pub struct Workspace {
+    pub copy: PathBuf,
+    pub origin: Origin,
+}
+
+/// For each trial.
+#[derive(Debug, Clone, Copy, Serialize)]
+pub struct Limits {
+    /// Model calls.
+    pub max_turns: u32,
+    pub max_tokens: Option<u64>,
+    pub timeout: Option<Duration>,
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+struct LimitsSpec {
+    max_parallel: Option<u32>,
+    max_turns: Option<u32>,
+    max_tokens: Option<u64>,
+    timeout: Option<Span>,
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+struct WorkspaceSpec {
+    copy: String,
+}
+
+impl Variant {
+    pub(crate) fn resolve(point: Point, library: &mut Library) -> Result<Self, Problem> {
+        let Point { name, group, values, scenario } = point;
+        if let Some((key, node)) = scenario.entries().find(|(key, _)| *key != "input" && !KEYS.contains(&key.as_str()))
+        {
+            return Err(Problem::unknown("key", key, KEYS).at(&node.key_origin));
+        }
+        let absent = Node::default();
+        let [providers, agents, workspace, flow, _, limits, graders] =
+            KEYS.map(|key| scenario.get(key).unwrap_or(&absent));
+        // What the flow leaves unused is checked too: a misspelt key is an error wherever it stands.
+        for name in providers.typed::<IndexMap<String, IgnoredAny>>()?.keys() {
+            Provider::resolve(name, providers, providers.place())?;
+        }
+        let specs = agents.typed::<IndexMap<String, agent::Spec>>()?;
+        if specs.is_empty() {
+            return Err(agents
+                .problem("the scenario has no agents")
+                .help("add `agents: {solver: {model: openai/gpt-5-mini}}`"));
+        }
+
+        let mut cast = Vec::<Agent>::new();
+        let mut position_of = |name: &str, origin: &Origin| {
+            if let Some(position) = cast.iter().position(|agent| *agent.name == *name) {
+                return Ok(position);
+            }
+            let node = agents.entries().find(|(known, _)| *known == name);
+            let (_, node) = node.ok_or_else(|| Problem::unknown("agent", name, specs.keys()).at(origin))?;
+            cast.push(Agent::resolve(name, node, providers, library)?);
+            Ok(cast.len() - 1)
+        };
+        let mut flow = flow.clone();
+        if let (Value::Null, [only]) = (&flow.value, &Vec::from_iter(specs.keys())[..]) {
+            flow.set(&["execute"], Node { value: Value::Text((*only).clone()), ..agents.clone() })?;
+        }
+        let mut flow = Flow::resolve(&flow, scenario.get("result"), &mut position_of)?;
+        flow.order_conflicts(&cast);
+
+        let spec: LimitsSpec = limits.typed()?;
+        if let Some((key, zero)) = limits.entries().find(|(_, node)| node.as_text() == Some("0")) {
+            return Err(zero
+                .problem(format_args!("`{key}` is 0, so nothing could run"))
+                .help("raise it, or leave it out"));
+        }
+        graders.typed::<IndexMap<String, IgnoredAny>>()?;
+        let copy = workspace.typed::<Option<WorkspaceSpec>>()?.map(|spec| library.recipe.locate(&spec.copy));
+        let mut variant = Self {
+            name: name.into(),
+            group: group.into(),
+            digest: Digest::default(),
+            agents: cast,
+            flow,
+            workspace: copy.map(|copy| Workspace { copy, origin: workspace.nearest(&["copy"]).place().clone() }),
+            limits: Limits {
+                max_turns: spec.max_turns.unwrap_or(100),
+                max_tokens: spec.max_tokens,
+                timeout: spec.timeout.map(|span| span.0),
+            },
+            graders: graders.entries().map(|(name, node)| Grader::resolve(name, node)).collect::<Result<_, _>>()?,
+            max_parallel: spec.max_parallel.unwrap_or(8) as usize,
+            input: scenario.get("input").map(Template::of).transpose()?,
+            scope: Scope::default().with("variant", Serde(&values)),
+            values,
+            reads_task_id: false,
+        };
+        let reads_task_id = variant.team_templates().any(|template| template.reads("task.id"));
+        variant.reads_task_id = reads_task_id;
+        variant.digest = Digest::of_json(json!({
+            "agents": variant.agents.iter().map(Agent::content).collect::<Vec<_>>(),
+            "flow": variant.flow,
+            "limits": variant.limits,
+            "input": variant.input,
+            "variant": variant.values_read_by(&variant.team_templates().collect::<Vec<_>>()),
+        }));
+        Ok(variant)
+    }
+
+    /// The templates that shape what the team does.
+    pub(crate) fn team_templates(&self) -> impl Iterator<Item = &Template> {
+        let prompts = self.flow.steps.iter().flat_map(|step| step.templates());
+        let scripts = self.agents.iter().filter_map(|agent| agent.provider.scripts.get(&*agent.model));
+        let instructions = self.agents.iter().filter_map(|agent| agent.instructions.as_ref());
+        self.input.iter().chain(instructions).chain(prompts).chain(scripts.flat_map(|script| script.templates()))
+    }
+
+    fn values_read_by(&self, templates: &[&Template]) -> Json {
+        let is_read = |axis: &str| templates.iter().any(|template| template.reads(&format!("variant.{axis}")));
+        // As text, so that an empty list is not pruned as an absent setting is.
+        self.values
+            .iter()
+            .filter(|(axis, _)| is_read(axis))
+            .map(|(axis, value)| (axis.clone(), value.to_string()))
+            .collect()
+    }
+
+    /// Equal for variants whose templates render alike.
+    pub(crate) fn template_digest(&self) -> Digest {
+        let templates: Vec<&Template> =
+            self.team_templates().chain(self.graders.iter().flat_map(Grader::templates)).collect();
+        Digest::of_json(json!([self.flow, self.graders, templates, self.values_read_by(&templates)]))
+    }
+
+    /// Of everything that an axis could change, addresses and graders included.
+    pub(crate) fn fingerprint(&self) -> Digest {
+        let templates: Vec<&Template> = self.graders.iter().flat_map(Grader::templates).collect();
+        Digest::of_json(json!([
+            self.digest,
+            self.agents.iter().map(|agent| &agent.provider).collect::<Vec<_>>(),
+            self.workspace.as_ref().map(|workspace| workspace.copy.to_string_lossy()),
+            self.graders,
+            self.values_read_by(&templates),
+        ]))
+    }
+}
