@@ -1,0 +1,135 @@
+//! Makes, finds and lists run folders, and keeps the frozen scenario in them.
+
+use crate::{Error, Hash, lock::Lock, reader::JOURNAL};
+use serde::{Deserialize, Serialize};
+use std::{
+    collections::BTreeMap,
+    fs::{self, DirBuilder, File, Permissions},
+    io::{self, Read, Write},
+    os::unix::fs::{DirBuilderExt, OpenOptionsExt, PermissionsExt},
+    path::{Path, PathBuf},
+};
+use troupe_scenarios::{Recipe, Tasks};
+
+#[derive(Debug, Clone)]
+pub struct RunFolder(PathBuf);
+
+/// All that is needed to make a plan's trials again, but for the tasks.
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct Frozen {
+    pub recipe: Recipe,
+    /// For each workspace that the scenario names, the stored tree of its files.
+    pub bases: BTreeMap<String, Hash>,
+}
+
+impl RunFolder {
+    /// `$TROUPE_HOME`, or troupe's own folder in the platform's data folder.
+    pub fn home() -> Result<PathBuf, Error> {
+        let named = std::env::var_os("TROUPE_HOME").filter(|home| !home.is_empty()).map(PathBuf::from);
+        named.or_else(|| Some(dirs::data_dir()?.join("troupe"))).ok_or(Error::NoHome)
+    }
+
+    /// Makes a folder that only its user can enter, and gives the new run's id. Ids sort by time.
+    pub fn create(out: Option<&Path>) -> Result<(Self, String), Error> {
+        let now = jiff::Timestamp::now();
+        // The fraction keeps runs of one second in order; the last digits keep apart those of one instant.
+        let fraction = now.subsec_microsecond() / 245;
+        let id = format!("{}-{fraction:03x}{:03x}", now.strftime("%Y%m%d-%H%M%S"), fastrand::u16(..4096));
+        let path = out.map_or_else(|| Ok(Self::home()?.join("runs").join(&id)), |out| Ok(out.to_owned()))?;
+        DirBuilder::new().recursive(true).mode(0o700).create(&path).map_err(Error::at(&path))?;
+        if fs::read_dir(&path).map_err(Error::at(&path))?.next().is_some() {
+            return Err(Error::NotEmpty(path));
+        }
+        fs::set_permissions(&path, Permissions::from_mode(0o700)).map_err(Error::at(&path))?;
+        // Of two runs given the same folder, only one makes this.
+        fs::create_dir(path.join("plans")).map_err(Error::at(&path))?;
+        Ok((Self::at(&path)?, id))
+    }
+
+    /// `name` is an id, a unique prefix of one, a folder or `latest`.
+    pub fn find(name: &str) -> Result<Self, Error> {
+        if name != "latest" && Path::new(name).join("journal").is_file() {
+            return Self::at(Path::new(name));
+        }
+        let mut runs = Self::list()?;
+        if name != "latest" {
+            runs.retain(|run| !name.is_empty() && run.name().starts_with(name));
+            if runs.len() > 1 {
+                return Err(Error::Ambiguous {
+                    prefix: name.to_owned(),
+                    runs: runs.iter().take(5).map(Self::name).collect(),
+                });
+            }
+        }
+        runs.into_iter().next().ok_or_else(|| Error::NoSuchRun(name.to_owned()))
+    }
+
+    /// The runs under [`Self::home`], newest first.
+    pub fn list() -> Result<Vec<Self>, Error> {
+        let runs = Self::home()?.join("runs");
+        let entries = match fs::read_dir(&runs) {
+            Err(error) if error.kind() == io::ErrorKind::NotFound => return Ok(Vec::new()),
+            entries => entries.map_err(Error::at(&runs))?,
+        };
+        let mut paths: Vec<PathBuf> =
+            entries.flatten().map(|entry| entry.path()).filter(|path| path.join("journal").is_file()).collect();
+        paths.sort_unstable_by(|a, b| b.cmp(a));
+        paths.iter().map(|path| Self::at(path)).collect()
+    }
+
+    /// Whether `path` is a run's folder.
+    pub fn is_one(path: &Path) -> bool {
+        let (journal, mut magic) = (path.join("journal"), [0; 16]);
+        journal.is_file()
+            && File::open(journal).and_then(|mut file| file.read_exact(&mut magic)).is_ok()
+            && magic == *JOURNAL.magic
+    }
+
+    fn at(path: &Path) -> Result<Self, Error> {
+        path.canonicalize().map(Self).map_err(Error::at(path))
+    }
+
+    pub fn path(&self) -> &Path {
+        &self.0
+    }
+
+    pub fn name(&self) -> String {
+        self.0.file_name().unwrap_or_default().to_string_lossy().into_owned()
+    }
+
+    pub fn file(&self, name: &str) -> PathBuf {
+        self.0.join(name)
+    }
+
+    /// Whether a process is writing the run now.
+    pub fn is_live(&self) -> bool {
+        Lock::is_held(&self.0)
+    }
+
+    /// Stores a plan on disk, for good, before the journal names it.
+    pub fn freeze(&self, number: u32, frozen: &Frozen, tasks: &Tasks) -> Result<(), Error> {
+        let (plan_file, tasks_file) = self.plan_files(number);
+        let json = serde_json::to_vec_pretty(frozen).map_err(io::Error::from).map_err(Error::at(&plan_file))?;
+        for (path, bytes) in [(&plan_file, &json[..]), (&tasks_file, tasks.lines().as_bytes())] {
+            let file = File::options().write(true).create(true).truncate(true).mode(0o600).open(path);
+            file.and_then(|mut file| file.write_all(bytes).and_then(|()| file.sync_data())).map_err(Error::at(path))?;
+        }
+        self.file("plans").ancestors().take(3).try_for_each(sync_folder)
+    }
+
+    pub fn thaw(&self, number: u32) -> Result<(Frozen, Tasks), Error> {
+        let (plan_file, tasks_file) = self.plan_files(number);
+        let frozen =
+            fs::read(&plan_file).and_then(|json| Ok(serde_json::from_slice(&json)?)).map_err(Error::at(&plan_file))?;
+        Ok((frozen, Tasks::from_lines(fs::read_to_string(&tasks_file).map_err(Error::at(&tasks_file))?)))
+    }
+
+    fn plan_files(&self, number: u32) -> (PathBuf, PathBuf) {
+        (self.file(&format!("plans/{number}.json")), self.file(&format!("plans/{number}.tasks.jsonl")))
+    }
+}
+
+/// Makes the names in a folder survive a power cut. One that cannot be opened is not ours to sync.
+pub(crate) fn sync_folder(path: &Path) -> Result<(), Error> {
+    File::open(path).map_or(Ok(()), |folder| folder.sync_all()).map_err(Error::at(path))
+}

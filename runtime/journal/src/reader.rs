@@ -1,0 +1,108 @@
+//! A run as it stood when it was opened.
+
+use crate::{
+    Error, FORMAT, RunFolder,
+    frames::{End, Format, Frames, Mark},
+    head,
+    index::{self, Index},
+};
+use std::{collections::HashMap, sync::Arc};
+use troupe_session::{Event, Planned, Record, Row, TrialId};
+
+pub(crate) const JOURNAL: Format = Format { magic: b"troupe journal \n", version: FORMAT };
+
+pub struct Reader {
+    pub(crate) journal: Frames,
+    pub(crate) index: Index,
+    /// Rows that changed after the index's last checkpoint.
+    pub(crate) recent: HashMap<TrialId, Row>,
+    /// The end of the last sound record.
+    pub(crate) end: Mark,
+    pub(crate) ending: End,
+    pub(crate) head: Option<Mark>,
+}
+
+impl Reader {
+    pub fn open(folder: &RunFolder) -> Result<Self, Error> {
+        // Read first, so that in a growing run it is never ahead of what the scan sees.
+        let head = head::read(&folder.file("head"));
+        let journal = Frames::open(&folder.file("journal"), JOURNAL, false)?;
+        let index = Index::open(&folder.file("index"), &journal);
+        let mut recent = HashMap::new();
+        let from = index.checkpoint.map_or(journal.start, |(_, covered)| covered);
+        let (end, ending) = journal.scan(from, |offset, payload, _| {
+            let Record { trial, previous, time_ms, worked_ms, event } = journal.decode(offset, payload)?;
+            let row = match recent.entry(trial) {
+                std::collections::hash_map::Entry::Occupied(row) => row.into_mut(),
+                vacant => vacant.or_insert(index.row(trial)?.unwrap_or_else(|| Row::new(trial))),
+            };
+            row.apply(&Record { trial, previous, time_ms, worked_ms, event: &event }, offset);
+            Ok(())
+        })?;
+        // Past the last sync, a power cut can leave anything. Before it, a bad record is damage.
+        if let End::Damaged(fault) = ending
+            && head.is_none_or(|head| end.length < head.length)
+        {
+            return Err(journal.damaged(end.length, fault));
+        }
+        Ok(Self { journal, index, recent, end, ending, head })
+    }
+
+    pub fn row(&self, trial: TrialId) -> Result<Option<Row>, Error> {
+        self.recent.get(&trial).cloned().map_or_else(|| self.index.row(trial), |row| Ok(Some(row)))
+    }
+
+    /// The trials that have started, in the order of their plans.
+    pub fn trials(&self) -> Vec<TrialId> {
+        let indexed = self.index.slots.iter().filter(|(trial, _)| !self.recent.contains_key(trial));
+        let recent = self.recent.iter().map(|(trial, row)| (index::order(row), *trial));
+        let mut trials: Vec<_> = indexed.map(|(trial, (order, _))| (*order, *trial)).chain(recent).collect();
+        trials.sort_unstable();
+        trials.into_iter().map(|(_, trial)| trial).filter(|trial| *trial != TrialId::RUN).collect()
+    }
+
+    pub fn rows(&self) -> impl Iterator<Item = Result<Row, Error>> {
+        self.trials().into_iter().filter_map(|trial| self.row(trial).transpose())
+    }
+
+    pub fn record(&self, offset: u64) -> Result<Record, Error> {
+        self.journal.read(offset)
+    }
+
+    /// A trial's records, oldest first.
+    pub fn records(&self, trial: TrialId) -> Result<Vec<Record>, Error> {
+        chain(&self.journal, self.row(trial)?.map_or(0, |row| row.last))
+    }
+
+    /// The run's plans, oldest first.
+    pub fn plans(&self) -> Result<Vec<Arc<Planned>>, Error> {
+        let planned = |record: Record| if let Event::Planned(planned) = record.event { Some(planned) } else { None };
+        Ok(self.records(TrialId::RUN)?.into_iter().filter_map(planned).collect())
+    }
+
+    /// Checks every record from the first, and gives each to `visit`.
+    pub(crate) fn check_chain(&self, visit: impl FnMut(u64, &[u8], Mark) -> Result<(), Error>) -> Result<(), Error> {
+        match self.journal.scan(self.journal.start, visit)? {
+            (end, End::Damaged(fault)) if end.length < self.end.length => Err(self.journal.damaged(end.length, fault)),
+            (end, _) if end.length < self.end.length => {
+                Err(self.journal.damaged(end.length, "the record there is cut off"))
+            }
+            _ => Ok(()),
+        }
+    }
+}
+
+/// Follows a trial's records back from the one at `last`.
+pub(crate) fn chain(journal: &Frames, mut last: u64) -> Result<Vec<Record>, Error> {
+    let mut records = Vec::new();
+    while last != 0 {
+        let record: Record = journal.read(last)?;
+        if record.previous >= last {
+            return Err(journal.damaged(last, "the record there points forward"));
+        }
+        last = record.previous;
+        records.push(record);
+    }
+    records.reverse();
+    Ok(records)
+}

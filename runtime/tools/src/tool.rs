@@ -1,0 +1,79 @@
+//! What a tool is: a description for the model, and a reading of its arguments into a request for the gate.
+
+use serde::de::DeserializeOwned;
+use serde_json::{Value as Json, json};
+use std::{borrow::Cow, io, marker::PhantomData, path::Path, sync::Arc};
+use troupe_session::ToolSpec;
+use troupe_workspace::Files;
+
+/// The most of a tool's output that a model or the journal gets, in bytes.
+pub const MAX_OUTPUT: usize = 64 << 10;
+
+pub trait Tool: Send + Sync {
+    fn spec(&self) -> &ToolSpec;
+    /// The error is for the model, which can mend its call.
+    fn request(&self, arguments: &str) -> Result<Request, String>;
+}
+
+pub type FileWork = Box<dyn FnOnce(&Files) -> Result<String, String> + Send>;
+
+/// What a call asks for, by the kind of care that it needs.
+pub enum Request {
+    /// Reads one file, and takes less time than a change of thread would.
+    Glance(FileWork),
+    /// Reads any number of files.
+    Read(FileWork),
+}
+
+/// A built-in tool, as the type of its arguments.
+pub(crate) trait Arguments: DeserializeOwned + 'static {
+    const NAME: &'static str;
+    const DESCRIPTION: &'static str;
+    const REQUIRED: &'static [&'static str];
+    fn properties() -> Json;
+    fn request(self) -> Result<Request, String>;
+}
+
+pub(crate) fn of<A: Arguments>() -> Arc<dyn Tool> {
+    let schema = json!({"type": "object", "properties": A::properties(), "required": A::REQUIRED});
+    let spec =
+        ToolSpec { name: A::NAME.into(), description: A::DESCRIPTION.into(), parameters: schema.to_string().into() };
+    Arc::new(BuiltIn::<A>(spec, PhantomData))
+}
+
+struct BuiltIn<A>(ToolSpec, PhantomData<fn() -> A>);
+
+impl<A: Arguments> Tool for BuiltIn<A> {
+    fn spec(&self) -> &ToolSpec {
+        &self.0
+    }
+
+    fn request(&self, arguments: &str) -> Result<Request, String> {
+        let malformed =
+            |error| format!("bad arguments: {error}. They must be JSON of this schema: {}", self.0.parameters);
+        serde_json::from_str::<A>(arguments).map_err(malformed)?.request()
+    }
+}
+
+/// For `map_err`: says what went wrong with `path` in words that a model can act on.
+pub(crate) fn explain(path: &Path) -> impl Fn(io::Error) -> String {
+    move |error| match error.kind() {
+        // This is how the folder refuses a path that leads out of it.
+        io::ErrorKind::PermissionDenied if error.raw_os_error().is_none() => {
+            format!("{} is outside the workspace; give a path inside it, relative to its top", path.display())
+        }
+        io::ErrorKind::NotFound => format!("{} does not exist", path.display()),
+        io::ErrorKind::IsADirectory => format!("{} is a folder", path.display()),
+        _ => format!("{}: {error}", path.display()),
+    }
+}
+
+/// Keeps the head and the tail of a long output, since errors tend to come last.
+pub fn bound(output: &str) -> Cow<'_, str> {
+    if output.len() <= MAX_OUTPUT {
+        return output.into();
+    }
+    let head = output.floor_char_boundary(MAX_OUTPUT / 2 - 32);
+    let tail = output.ceil_char_boundary(output.len() - (MAX_OUTPUT / 2 - 32));
+    format!("{}\n[… {} bytes left out …]\n{}", &output[..head], tail - head, &output[tail..]).into()
+}

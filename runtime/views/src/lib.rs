@@ -1,0 +1,1 @@
+//! What people read of a run, folded from its journal: summary, transcript and exports.
