@@ -1,0 +1,66 @@
+//! A loaded model behind the `Model` trait: one call at a time, off the async threads.
+
+use crate::candle::Transformer;
+use crate::generate::{Generator, failed};
+use crate::options::Options;
+use crate::template::Conversation;
+use crate::{LoadError, ModelFiles};
+use async_trait::async_trait;
+use std::sync::Arc;
+use tokio::sync::Mutex;
+use troupe_models::{ErrorKind, Model, ModelError, Request, Settings};
+use troupe_session::{Reply, ToolSpec};
+
+pub struct LocalModel {
+    generator: Arc<Generator>,
+    /// One call already uses every core.
+    turn: Arc<Mutex<()>>,
+}
+
+impl LocalModel {
+    /// Reads the whole model into memory. Blocks.
+    pub fn load(files: &ModelFiles) -> Result<Self, LoadError> {
+        Generator::load(files.folder(), || Transformer::load(files)).map(Self::new)
+    }
+
+    fn new(generator: Generator) -> Self {
+        Self { generator: Arc::new(generator), turn: Arc::default() }
+    }
+
+    /// Fails if an agent with these tools and settings cannot be served.
+    pub fn accepts(&self, tools: &[ToolSpec], settings: &Settings) -> Result<(), LoadError> {
+        self.options(tools, settings).map(drop)
+    }
+
+    fn options(&self, tools: &[ToolSpec], settings: &Settings) -> Result<Options, LoadError> {
+        self.generator.template.check_tools(tools)?;
+        self.generator.defaults.with(settings)
+    }
+}
+
+#[async_trait]
+impl Model for LocalModel {
+    async fn complete(&self, request: Request<'_>) -> Result<Reply, ModelError> {
+        let Request { system, tools, history, settings, .. } = request;
+        let options = self.options(tools, settings).map_err(|e| ModelError::new(ErrorKind::Rejected, e.to_string()))?;
+        let chat = Conversation { system: system.into(), tools: tools.into(), messages: history.messages().into() };
+        let generator = self.generator.clone();
+        let turn = self.turn.clone().lock_owned().await;
+
+        // Dropping this future drops `waiting`, which is how the thread learns to stop.
+        let waiting = Arc::new(());
+        let caller = Arc::downgrade(&waiting);
+        let work = tokio::task::spawn_blocking(move || {
+            let _turn = turn;
+            generator.reply(&chat, &options, &|| caller.strong_count() == 0)
+        });
+        work.await.map_err(failed)?
+    }
+
+    fn capacity(&self) -> Option<usize> {
+        Some(1)
+    }
+}
+
+#[cfg(test)]
+mod tests;
