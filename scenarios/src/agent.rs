@@ -1,10 +1,10 @@
 //! One member of the team: its model, its guidance and its tools.
 
-use crate::{Node, Origin, Problem, Provider, Recipe, Template};
+use crate::{Node, Origin, Problem, Provider, Recipe, Scope, Template};
 use serde::{Deserialize, Serialize};
 use serde_json::{Value as Json, json};
 use std::{collections::HashMap, sync::Arc};
-use troupe_sparks::{Spark, Stack};
+use troupe_sparks::{Phase, Spark, Stack};
 
 #[derive(Debug)]
 pub struct Agent {
@@ -118,6 +118,12 @@ impl Agent {
             tools: tools.into_iter().collect(),
             settings: Settings { seed, temperature, max_output_tokens, reasoning_effort, params },
         })
+    }
+
+    /// The instructions, rendered for a task, within the spark stack composed for `phase`.
+    pub fn system_prompt(&self, scope: &Scope, phase: Phase) -> Result<String, Problem> {
+        let instructions = self.instructions.as_ref().map(|instructions| instructions.render(scope)).transpose()?;
+        Ok(self.stack.compose(&instructions.unwrap_or_default(), phase))
     }
 
     /// What decides the agent's replies. Addresses, keys and prices do not.

@@ -72,6 +72,11 @@ impl Plan {
         (0..).zip(cells).map(|(ordinal, (variant, task, repeat))| Trial { variant, task, repeat, ordinal })
     }
 
+    /// The position of a trial's variant in [`Self::variants`].
+    pub fn position(&self, trial: &Trial) -> usize {
+        (trial.ordinal % self.variants.len() as u64) as usize
+    }
+
     pub fn trial_count(&self) -> u64 {
         self.variants.len() as u64 * self.tasks.count() * u64::from(self.repeats)
     }

@@ -78,9 +78,7 @@ impl Hub {
     }
 
     fn client(&self) -> Result<Client, LoadError> {
-        // This fails only if a provider is already installed, which serves as well.
-        #[allow(deprecated, reason = "the alternative, aws-lc, needs more than Rust to build")]
-        let _ = rustls::crypto::ring::default_provider().install_default();
+        troupe_models::prepare_tls();
         Client::builder()
             .user_agent(concat!("troupe/", env!("CARGO_PKG_VERSION")))
             .redirect(redirect::Policy::none())

@@ -3,6 +3,7 @@
 use crate::History;
 use async_trait::async_trait;
 use std::time::Duration;
+use troupe_scenarios::Settings;
 use troupe_session::{Reply, ToolSpec};
 
 #[async_trait]
@@ -26,14 +27,11 @@ pub struct Request<'a> {
     pub settings: &'a Settings,
 }
 
-#[derive(Debug, Clone, Default)]
-pub struct Settings {
-    pub seed: Option<u64>,
-    pub temperature: Option<f64>,
-    pub max_output_tokens: Option<u64>,
-    pub reasoning_effort: Option<String>,
-    /// Passed into the request as they are.
-    pub params: serde_json::Map<String, serde_json::Value>,
+impl Request<'_> {
+    /// The same request, for another attempt.
+    pub fn again(&mut self) -> Request<'_> {
+        Request { history: self.history, ..*self }
+    }
 }
 
 #[derive(Debug, Clone, thiserror::Error)]

@@ -40,7 +40,7 @@ pub trait Log: Send + Sync {
 
 pub struct Journal {
     shared: Arc<Shared>,
-    syncer: Option<JoinHandle<Result<(), Error>>>,
+    syncer: Mutex<Option<JoinHandle<Result<(), Error>>>>,
     _lock: Lock,
 }
 
@@ -98,7 +98,7 @@ impl Journal {
             indexed: reader.index.checkpoint.map_or(0, |(_, covered)| covered.length),
         };
         let syncer = std::thread::Builder::new().name("journal".into()).spawn(move || syncer.run(&inbox));
-        Ok((Self { shared, syncer: Some(syncer.map_err(Error::at(folder.path()))?), _lock: lock }, reader))
+        Ok((Self { shared, syncer: Some(syncer.map_err(Error::at(folder.path()))?).into(), _lock: lock }, reader))
     }
 
     /// `row` is the trial's latest: [`Row::new`] if it has none.
@@ -109,19 +109,20 @@ impl Journal {
     }
 
     /// Syncs everything, and reports any write that failed.
-    pub fn close(mut self) -> Result<(), Error> {
-        self.stop()
-    }
-
-    fn stop(&mut self) -> Result<(), Error> {
+    pub fn close(&self) -> Result<(), Error> {
         let _ = self.shared.requests.send(Request::Close);
-        self.syncer.take().and_then(|syncer| syncer.join().ok()).unwrap_or(Ok(()))
+        self.syncer
+            .lock()
+            .ok()
+            .and_then(|mut syncer| syncer.take())
+            .and_then(|syncer| syncer.join().ok())
+            .unwrap_or(Ok(()))
     }
 }
 
 impl Drop for Journal {
     fn drop(&mut self) {
-        let _ = self.stop();
+        let _ = self.close();
     }
 }
 
@@ -143,6 +144,9 @@ pub struct TrialLog {
 #[async_trait]
 impl Log for TrialLog {
     fn append(&self, worked_ms: u64, events: &[Event]) -> Result<(), Error> {
+        if events.is_empty() {
+            return Ok(());
+        }
         let time_ms = SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default().as_millis() as u64;
         let Tail { end, buffer, rows, broken } = &mut *self.shared.tail();
         let (None, Some(held)) = (&broken, rows.get_mut(&self.trial)) else {

@@ -1,1 +1,13 @@
 //! What people read of a run, folded from its journal: summary, transcript and exports.
+
+mod export;
+mod run;
+mod summary;
+mod text;
+mod transcript;
+
+pub use export::TrialLine;
+pub use run::Run;
+pub use summary::{Comparison, Counts, Mean, Summary, VariantSummary};
+pub use text::{plain, status_word};
+pub use transcript::Transcript;

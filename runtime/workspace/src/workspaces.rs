@@ -40,10 +40,8 @@ impl Workspaces {
         tree.iter().try_for_each(|(key, entry)| entry.write(tree::path(key), &files, &self.store))?;
         Ok(bases.entry(base).or_insert(Arc::new(Workspace { files })).clone())
     }
-}
 
-impl Drop for Workspaces {
-    fn drop(&mut self) {
+    pub fn clear(&self) {
         let _ = fs::remove_dir_all(&self.folder);
     }
 }

@@ -1,0 +1,124 @@
+//! The agent actor: one conversation, and the loop that takes a prompt to its reply.
+
+use crate::{context::Context, gate, ledger::Interrupt, model_call, session};
+use agent_client_protocol_schema::v1::{ContentBlock, PromptRequest, PromptResponse, StopReason};
+use ractor::{Actor, ActorProcessingErr, ActorRef};
+use std::sync::Arc;
+use troupe_journal::codec;
+use troupe_models::{History, Request, Settings};
+use troupe_scenarios::Digest;
+use troupe_session::{Answer, Finish, Message, Part, Place, Turn, tool_calls};
+
+pub struct Agent;
+
+pub struct Prompt {
+    pub request: PromptRequest,
+    pub turn: Arc<Turn>,
+    /// The instructions and the spark stack, composed for this turn's phase.
+    pub system: String,
+}
+
+pub struct Conversation {
+    context: Arc<Context>,
+    session: ActorRef<session::Message>,
+    /// The agent's position in its variant.
+    position: usize,
+    history: History,
+    /// Of every message so far.
+    digest: Digest,
+}
+
+impl Actor for Agent {
+    type Msg = Prompt;
+    type State = Conversation;
+    type Arguments = Conversation;
+
+    async fn pre_start(
+        &self,
+        _: ActorRef<Prompt>,
+        conversation: Conversation,
+    ) -> Result<Conversation, ActorProcessingErr> {
+        Ok(conversation)
+    }
+
+    async fn handle(
+        &self,
+        _: ActorRef<Prompt>,
+        prompt: Prompt,
+        conversation: &mut Conversation,
+    ) -> Result<(), ActorProcessingErr> {
+        // Boxed, so that an idle agent does not hold room for a call.
+        let response = Box::pin(conversation.turn(&prompt)).await.map(PromptResponse::new);
+        let _ = conversation.session.cast(session::Message::Replied(prompt.turn, response));
+        Ok(())
+    }
+}
+
+impl Conversation {
+    pub fn new(
+        context: Arc<Context>,
+        session: ActorRef<session::Message>,
+        position: usize,
+        past: Vec<Message>,
+    ) -> Self {
+        let mut conversation =
+            Self { context, session, position, history: History::default(), digest: Digest::default() };
+        past.into_iter().for_each(|message| conversation.push(message));
+        conversation
+    }
+
+    async fn turn(&mut self, Prompt { request, turn, system }: &Prompt) -> Result<StopReason, Interrupt> {
+        let context = self.context.clone();
+        let (trial, member) = (&context.brief.trial, &context.team[self.position]);
+        let agent = &trial.variant.agents[self.position];
+        let seed = agent.settings.seed.map(|seed| trial.seed(seed, &turn.key.step, turn.key.copy));
+        let settings = Settings { seed, ..agent.settings.clone() };
+        let setup = digest(&(&member.model, system, &turn.tools, &settings));
+
+        self.push(Message::User(request.prompt.iter().filter_map(part).collect()));
+        let mut places = (0..).map(|call| Place { turn: turn.key.clone(), call });
+        while let Some(place) = places.next() {
+            let request = Request {
+                model: &agent.model,
+                system,
+                tools: &member.specs,
+                history: &mut self.history,
+                settings: &settings,
+            };
+            let ask = model_call::ask(&context, self.position, &place, request);
+            let answered = context.ledger.call(&place, setup.and(self.digest.0), ask).await?;
+            self.push(answered.answer.message());
+            let Answer::Model { reply, .. } = &answered.answer else { break };
+            match reply.finish {
+                Finish::Truncated => return Ok(StopReason::MaxTokens),
+                Finish::Refused => return Ok(StopReason::Refusal),
+                Finish::Done if tool_calls(&reply.parts).next().is_none() => return Ok(StopReason::EndTurn),
+                Finish::Done => {}
+            }
+            for (call, place) in tool_calls(&reply.parts).zip(&mut places) {
+                let answered = context.ledger.call(&place, self.digest, gate::pass(&context, member, call)).await?;
+                self.push(answered.answer.message());
+            }
+        }
+        Err(Interrupt::Failed("the journal has a tool's result where a model's reply belongs".into()))
+    }
+
+    fn push(&mut self, message: Message) {
+        self.digest = self.digest.and(digest(&message).0);
+        self.history.push(message);
+    }
+}
+
+fn digest(value: &impl serde::Serialize) -> Digest {
+    let mut bytes = Vec::with_capacity(4096);
+    let _ = codec::encode(value, &mut bytes);
+    Digest::of(&bytes)
+}
+
+pub fn block(part: &Part) -> Option<ContentBlock> {
+    if let Part::Text(text) = part { Some(text.as_ref().into()) } else { None }
+}
+
+fn part(block: &ContentBlock) -> Option<Part> {
+    if let ContentBlock::Text(content) = block { Some(Part::Text(content.text.as_str().into())) } else { None }
+}

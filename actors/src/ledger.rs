@@ -1,0 +1,124 @@
+//! A trial's state and its journal, kept in step, and the one function that makes a call.
+
+use crate::clock::Clock;
+use std::{
+    collections::HashMap,
+    sync::{Arc, Mutex, MutexGuard, PoisonError},
+    time::Duration,
+};
+use tokio::time::Instant;
+use tokio_util::sync::CancellationToken;
+use troupe_journal::Log;
+use troupe_scenarios::{Digest, Limits};
+use troupe_session::{Answer, Call, Event, Limit, Place, State, recorded_calls};
+
+/// Why work stopped short of its result.
+#[derive(Debug)]
+pub enum Interrupt {
+    /// The team has used up one of its limits.
+    Spent(Limit),
+    /// The session is stopping, and the work stays open in the journal.
+    Halted,
+    /// Something that is not the team's doing broke.
+    Failed(String),
+}
+
+pub struct Ledger {
+    pub log: Box<dyn Log>,
+    pub clock: Clock,
+    books: Mutex<Books>,
+    /// The whole run's: when the journal cannot be written, nothing more may be paid for.
+    run_halt: CancellationToken,
+}
+
+#[derive(Default)]
+struct Books {
+    state: State,
+    recorded: HashMap<Place, Arc<Call>>,
+    /// Model calls under way, which count against `max_turns` already.
+    begun: Vec<Place>,
+}
+
+impl Ledger {
+    pub fn new(log: Box<dyn Log>, run_halt: CancellationToken) -> Self {
+        let clock = Clock::new(Duration::from_millis(log.row().worked_ms));
+        Self { log, clock, books: Mutex::default(), run_halt }
+    }
+
+    /// Starts again from what the journal holds, and returns that.
+    pub fn reload(&self) -> Result<Vec<Event>, Interrupt> {
+        let mut books = self.books();
+        let events = self.log.events().map_err(|error| Interrupt::Failed(error.to_string()))?;
+        (books.state, books.recorded) = (State::default(), recorded_calls(&events));
+        events.iter().for_each(|event| books.state.apply(event));
+        Ok(events)
+    }
+
+    pub fn read<T>(&self, look: impl FnOnce(&State) -> T) -> T {
+        look(&self.books().state)
+    }
+
+    pub fn record(&self, event: Event) -> Result<(), Interrupt> {
+        self.record_with(vec![event], |_| Vec::new())
+    }
+
+    /// Records `events` and all that `follow` says follow from them, in one write.
+    pub fn record_with(&self, mut events: Vec<Event>, follow: impl Fn(&State) -> Vec<Event>) -> Result<(), Interrupt> {
+        let (mut books, mut applied) = (self.books(), 0);
+        loop {
+            for event in &events[applied..] {
+                books.state.apply(event);
+                if let Event::Called(call) = event {
+                    books.begun.retain(|place| *place != call.place);
+                }
+            }
+            applied = events.len();
+            events.extend(follow(&books.state));
+            if events.len() == applied {
+                return self.or_halt(self.log.append(self.clock.worked().as_millis() as u64, &events));
+            }
+        }
+    }
+
+    fn or_halt(&self, written: Result<(), troupe_journal::Error>) -> Result<(), Interrupt> {
+        // The journal reports the error itself, when it is closed.
+        written.map_err(|_| Interrupt::Halted).inspect_err(|_| self.run_halt.cancel())
+    }
+
+    /// Every model call and tool call goes through here. A recorded answer is returned as it is; any other is recorded
+    /// before it is returned.
+    pub async fn call(
+        &self,
+        place: &Place,
+        request: Digest,
+        perform: impl Future<Output = Result<Answer, Interrupt>>,
+    ) -> Result<Arc<Call>, Interrupt> {
+        if let Some(call) = self.books().recorded.remove(place) {
+            return Ok(call);
+        }
+        let started = Instant::now();
+        let answer = perform.await?;
+        let call =
+            Arc::new(Call { place: place.clone(), request, duration_ms: started.elapsed().as_millis() as u64, answer });
+        self.record(Event::Called(call.clone()))?;
+        Ok(call)
+    }
+
+    /// Counts a model call against the trial's limits, before it is sent.
+    pub fn begin_model_call(&self, place: &Place, limits: &Limits) -> Result<(), Interrupt> {
+        let mut books = self.books();
+        books.begun.retain(|begun| begun != place);
+        if books.state.model_calls as usize + books.begun.len() >= limits.max_turns as usize {
+            return Err(Interrupt::Spent(Limit::MaxTurns));
+        }
+        if limits.max_tokens.is_some_and(|most| books.state.tokens >= most) {
+            return Err(Interrupt::Spent(Limit::MaxTokens));
+        }
+        books.begun.push(place.clone());
+        Ok(())
+    }
+
+    fn books(&self) -> MutexGuard<'_, Books> {
+        self.books.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+}

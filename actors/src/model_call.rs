@@ -1,0 +1,54 @@
+//! One model call from start to answer: limits, admission, attempts and cost.
+
+use crate::{Notice, context::Context, ledger::Interrupt, provider::Source};
+use std::time::Duration;
+use troupe_models::{ErrorKind, Model, Request, Scripted};
+use troupe_session::{Answer, Event, Place};
+
+const FIRST_BACK_OFF: Duration = Duration::from_millis(500);
+const LONGEST_BACK_OFF: Duration = Duration::from_secs(60);
+
+/// `position` is the agent's, in its variant.
+pub async fn ask(
+    context: &Context,
+    position: usize,
+    place: &Place,
+    mut request: Request<'_>,
+) -> Result<Answer, Interrupt> {
+    let variant = &context.brief.trial.variant;
+    let (provider, member) = (&variant.agents[position].provider, &context.team[position]);
+    let scripted = Scripted { script: provider.scripts.get(request.model), scope: &context.brief.scope };
+    let model: &dyn Model = if let Source::Model(model) = &member.endpoint.source { &**model } else { &scripted };
+    context.ledger.begin_model_call(place, &variant.limits)?;
+    let mut failures = 0;
+    loop {
+        let mut permit = context.wait(member.endpoint.admit()).await?;
+        let failure = match context.work(model.complete(request.again())).await? {
+            Ok(reply) => {
+                let cost = provider.price.and_then(|price| match reply.usage {
+                    Some(usage) => Some((usage.input as f64 * price.input + usage.output as f64 * price.output) / 1e6),
+                    None => (price.input + price.output == 0.0).then_some(0.0),
+                });
+                return Ok(Answer::Model { model: member.model.clone(), reply, cost });
+            }
+            Err(failure) => failure,
+        };
+        let error = format!("{}: {failure}", member.model);
+        context.ledger.record(Event::CallFailed { place: place.clone(), error: error.as_str().into() })?;
+        match failure.kind {
+            ErrorKind::Rejected | ErrorKind::ContextOverflow => return Err(Interrupt::Failed(error)),
+            _ if failures == provider.retries => {
+                return Err(Interrupt::Failed(format!("{error} (tried {} times)", failures + 1)));
+            }
+            ErrorKind::RateLimited { retry_after } => {
+                permit.pause = retry_after.map(|pause| pause.min(LONGEST_BACK_OFF))
+            }
+            ErrorKind::Transient => {}
+        }
+        drop(permit);
+        context.run.host.notify(Notice::Retrying { error: &error });
+        let longest = FIRST_BACK_OFF.saturating_mul(1 << failures.min(16)).min(LONGEST_BACK_OFF);
+        context.wait(tokio::time::sleep(longest.mul_f64(0.5 + fastrand::f64() / 2.0))).await?;
+        failures += 1;
+    }
+}

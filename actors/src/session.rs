@@ -1,0 +1,224 @@
+//! The session actor: it records what the pure state machine decides, and starts the work that follows.
+
+use crate::{
+    agent::{self, Agent, Conversation, Prompt},
+    cast::Team,
+    context::{Context, RunContext, blocking},
+    ledger::{Interrupt, Ledger},
+    supervision::{Restarts, departure},
+};
+use agent_client_protocol_schema::v1::{PromptRequest, PromptResponse, SessionId, StopReason};
+use ractor::{Actor, ActorProcessingErr, ActorRef, SupervisionEvent};
+use std::sync::Arc;
+use troupe_journal::Hash;
+use troupe_scenarios::Trial;
+use troupe_session::{Brief, Cell, Event, Limit, Stop, Text, Turn, Work, conversation, decide, end_turn};
+
+/// All that is needed to take a trial up, at first and after a restart.
+#[derive(Clone)]
+pub struct Ticket {
+    pub trial: Trial,
+    pub cell: Cell,
+    pub team: Team,
+    pub base: Option<Hash>,
+}
+
+pub struct Session {
+    pub run: Arc<RunContext>,
+    pub ticket: Ticket,
+    pub ledger: Arc<Ledger>,
+}
+
+pub enum Message {
+    Replied(Arc<Turn>, Result<PromptResponse, Interrupt>),
+    /// The back-off before this conversation's restart is over.
+    Restart(Text),
+}
+
+pub struct Live {
+    context: Arc<Context>,
+    agents: Vec<Seat>,
+    busy: Vec<Work>,
+    /// What the journal held when it was last read: an agent that starts takes its conversation from here.
+    past: Vec<Event>,
+    failure: Option<String>,
+}
+
+struct Seat {
+    conversation: Text,
+    /// `None` between a failure and the next turn.
+    actor: Option<ActorRef<Prompt>>,
+    restarts: Restarts,
+}
+
+impl Actor for Session {
+    type Msg = Message;
+    type State = Option<Live>;
+    type Arguments = ();
+
+    async fn pre_start(&self, _: ActorRef<Message>, (): ()) -> Result<Option<Live>, ActorProcessingErr> {
+        Ok(None)
+    }
+
+    async fn post_start(&self, myself: ActorRef<Message>, live: &mut Option<Live>) -> Result<(), ActorProcessingErr> {
+        match self.open().await {
+            Ok(opened) => live.insert(opened).advance(&myself, Ok(Vec::new())).await,
+            Err(interrupt) => {
+                if let Interrupt::Failed(error) = interrupt {
+                    let _ = self.ledger.record(Event::Failed { error: error.into() });
+                }
+                myself.stop(None);
+            }
+        }
+        Ok(())
+    }
+
+    async fn handle(
+        &self,
+        myself: ActorRef<Message>,
+        message: Message,
+        live: &mut Option<Live>,
+    ) -> Result<(), ActorProcessingErr> {
+        let Some(live) = live else { return Ok(()) };
+        let events = match message {
+            Message::Replied(turn, response) => {
+                live.release(&turn.conversation);
+                stop_of(response).map(|stop| end_turn(&live.context.brief, &turn, stop))
+            }
+            Message::Restart(conversation) => {
+                live.release(&conversation);
+                self.ledger.reload().map(|past| live.past = past).map(|()| Vec::new())
+            }
+        };
+        live.advance(&myself, events).await;
+        Ok(())
+    }
+
+    async fn handle_supervisor_evt(
+        &self,
+        myself: ActorRef<Message>,
+        event: SupervisionEvent,
+        live: &mut Option<Live>,
+    ) -> Result<(), ActorProcessingErr> {
+        let (Some(live), Some((child, reason))) = (live, departure(event)) else { return Ok(()) };
+        let is_child = |seat: &&mut Seat| seat.actor.as_ref().is_some_and(|actor| actor.get_id() == child.get_id());
+        let Some(seat) = live.agents.iter_mut().find(is_child) else { return Ok(()) };
+        let (conversation, reason) = (seat.conversation.clone(), reason.unwrap_or_default());
+        seat.actor = None;
+        let events = match seat.restarts.next() {
+            Some(back_off) => {
+                let restarted = Event::Restarted { actor: conversation.clone(), reason: reason.into() };
+                myself.send_after(back_off, move || Message::Restart(conversation));
+                Ok(vec![restarted])
+            }
+            None => {
+                live.release(&conversation);
+                Err(Interrupt::Failed(format!("the agent `{conversation}` keeps failing: {reason}")))
+            }
+        };
+        live.advance(&myself, events).await;
+        Ok(())
+    }
+}
+
+impl Session {
+    async fn open(&self) -> Result<Live, Interrupt> {
+        let Ticket { trial, cell, team, base } = self.ticket.clone();
+        let past = self.ledger.reload()?;
+        let attempt = self.ledger.read(|state| state.attempt) + 1;
+        self.ledger.record(Event::Started { cell, session: 0, parent: None, attempt })?;
+        let tools = team.iter().map(|member| member.specs.iter().map(|spec| spec.name.clone()).collect()).collect();
+        let brief = Brief::new(trial, tools).map_err(|problem| Interrupt::Failed(problem.message))?;
+        let run = self.run.clone();
+        let workspace = blocking(move || run.workspaces.shared(base)).await?;
+        let workspace =
+            workspace.map_err(|error| Interrupt::Failed(format!("cannot lay out the workspace: {error}")))?;
+        let halt = self.run.halt.child_token();
+        let context = Context { run: self.run.clone(), brief, team, ledger: self.ledger.clone(), workspace, halt };
+        Ok(Live { context: Arc::new(context), agents: Vec::new(), busy: Vec::new(), past, failure: None })
+    }
+}
+
+impl Live {
+    /// Records `events` and what follows from them, starts the open work, and stops the session if none is under way.
+    async fn advance(&mut self, myself: &ActorRef<Message>, events: Result<Vec<Event>, Interrupt>) {
+        if let Err(interrupt) = self.proceed(myself, events).await {
+            self.context.halt.cancel();
+            if let Interrupt::Failed(error) = interrupt {
+                self.failure.get_or_insert(error);
+            }
+        }
+        if self.busy.is_empty() {
+            if let Some(error) = self.failure.take() {
+                let _ = self.context.ledger.record(Event::Failed { error: error.into() });
+            }
+            myself.stop(None);
+        }
+    }
+
+    async fn proceed(
+        &mut self,
+        myself: &ActorRef<Message>,
+        events: Result<Vec<Event>, Interrupt>,
+    ) -> Result<(), Interrupt> {
+        let context = self.context.clone();
+        context.ledger.record_with(events?, |state| decide(state, &context.brief))?;
+        for work in context.ledger.read(|state| state.work(&context.brief)) {
+            if !context.halt.is_cancelled() && !self.busy.contains(&work) {
+                match &work {
+                    Work::Turn(turn) => self.prompt(myself, turn).await?,
+                }
+                self.busy.push(work);
+            }
+        }
+        Ok(())
+    }
+
+    async fn prompt(&mut self, myself: &ActorRef<Message>, turn: &Arc<Turn>) -> Result<(), Interrupt> {
+        let Brief { trial, scope, .. } = &self.context.brief;
+        let failed = |error: &dyn std::fmt::Display| Interrupt::Failed(format!("the agent `{}`: {error}", turn.agent));
+        let position = trial.variant.agents.iter().position(|agent| agent.name == turn.agent);
+        let position = position.ok_or_else(|| failed(&"it is no longer in the flow"))?;
+        let system =
+            trial.variant.agents[position].system_prompt(scope, turn.phase).map_err(|problem| failed(&problem))?;
+
+        let seat = self.agents.iter().position(|seat| seat.conversation == turn.conversation).unwrap_or_else(|| {
+            self.agents.push(Seat {
+                conversation: turn.conversation.clone(),
+                actor: None,
+                restarts: Restarts::default(),
+            });
+            self.agents.len() - 1
+        });
+        let actor = match &mut self.agents[seat].actor {
+            Some(actor) => actor,
+            vacant => {
+                let past = conversation(&self.past, &turn.conversation);
+                let conversation = Conversation::new(self.context.clone(), myself.clone(), position, past);
+                let spawned = Actor::spawn_linked(None, Agent, conversation, myself.get_cell()).await;
+                vacant.insert(spawned.map_err(|error| failed(&error))?.0)
+            }
+        };
+        let blocks = turn.prompt.iter().filter_map(agent::block).collect();
+        let request = PromptRequest::new(SessionId::new(turn.conversation.clone()), blocks);
+        // If the agent has died, supervision says so, and the turn is taken again.
+        let _ = actor.cast(Prompt { request, turn: turn.clone(), system });
+        Ok(())
+    }
+
+    fn release(&mut self, conversation: &str) {
+        self.busy.retain(|work| !matches!(work, Work::Turn(turn) if *turn.conversation == *conversation));
+    }
+}
+
+fn stop_of(response: Result<PromptResponse, Interrupt>) -> Result<Stop, Interrupt> {
+    match response.map(|response| response.stop_reason) {
+        Ok(StopReason::MaxTokens) => Ok(Stop::Truncated),
+        Ok(StopReason::MaxTurnRequests) => Ok(Stop::Spent(Limit::MaxTurns)),
+        Ok(StopReason::Refusal) => Ok(Stop::Refused),
+        Ok(StopReason::Cancelled) => Err(Interrupt::Halted),
+        Ok(_) => Ok(Stop::Replied),
+        Err(Interrupt::Spent(limit)) => Ok(Stop::Spent(limit)),
+        Err(interrupt) => Err(interrupt),
+    }
+}

@@ -1,0 +1,50 @@
+//! Supervision, with a model that panics on cue: nothing at the wire can make an actor do that.
+
+use crate::{Host, start};
+use async_trait::async_trait;
+use std::sync::{Arc, Mutex};
+use troupe_journal::Reader;
+use troupe_models::{Model, ModelError, Request};
+use troupe_scenarios::{Outline, Plan, Recipe};
+use troupe_session::{Finish, Message, Part, Reply, Row, Status, ToolCall, text_of};
+
+/// Calls a tool and then answers, in each turn. Its task says how often to panic at the second turn's answer.
+#[derive(Default)]
+struct Fragile(Mutex<Vec<(String, usize)>>);
+
+#[async_trait]
+impl Model for Fragile {
+    async fn complete(&self, request: Request<'_>) -> Result<Reply, ModelError> {
+        let messages = request.history.messages();
+        let Message::User(prompt) = &messages[0] else { unreachable!() };
+        let call = (text_of(prompt).to_string(), messages.len());
+        let earlier = self.0.lock().unwrap().iter().filter(|seen| **seen == call).count();
+        self.0.lock().unwrap().push(call.clone());
+        assert!(messages.len() != 7 || earlier >= call.0.parse().unwrap(), "on cue");
+        let part = match messages.last() {
+            Some(Message::Tool(_)) => Part::Text("done".into()),
+            _ => Part::ToolCall(ToolCall { id: "1".into(), name: "list_files".into(), arguments: "{}".into() }),
+        };
+        Ok(Reply { parts: vec![part], finish: Finish::Done, usage: None })
+    }
+}
+
+#[test]
+fn a_panic_restarts_the_agent_in_mid_turn_or_fails_only_its_trial() {
+    let scenario = "providers: {p: {api: scripted}}\nagents: {a: {model: p/m, tools: [list_files]}}\n\
+        flow: {plan: a, execute: a}\ntasks: ['0', '2', '99']\ngraders: {g: {equals: done}}";
+    let plan =
+        Plan::new(Outline::new(Recipe::new("test.yaml", "/".into(), scenario.into(), &[]), None).unwrap()).unwrap();
+    let (model, out) = (Arc::new(Fragile::default()), tempfile::tempdir().unwrap());
+    let host = Host { models: [("p".to_owned(), model.clone() as _)].into(), ..Host::default() };
+    let runtime = tokio::runtime::Builder::new_current_thread().enable_time().build().unwrap();
+    let folder = start(plan, Some(out.path()), host, &runtime).unwrap();
+
+    let rows: Vec<Row> = Reader::open(&folder).unwrap().rows().map(Result::unwrap).collect();
+    let outcomes: Vec<_> = rows.iter().map(|row| (row.status, row.score("g"))).collect();
+    assert_eq!(outcomes, [(Status::Completed, Some(1.0)), (Status::Completed, Some(1.0)), (Status::Failed, None)]);
+    assert!(rows[2].error.as_deref().unwrap().contains("on cue"));
+    let sent = model.0.lock().unwrap();
+    let sent: Vec<usize> = sent.iter().filter(|(task, _)| task == "2").map(|(_, messages)| *messages).collect();
+    assert_eq!(sent, [1, 3, 5, 7, 7, 7], "only the call that panicked is made again, with the whole conversation");
+}

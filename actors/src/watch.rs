@@ -1,0 +1,31 @@
+//! What a run tells whoever is watching it.
+
+use troupe_journal::RunFolder;
+use troupe_session::Row;
+
+pub enum Notice<'a> {
+    /// `total` is 0 when the size is not known.
+    Downloading {
+        file: &'a str,
+        done: u64,
+        total: u64,
+    },
+    Loading {
+        model: &'a str,
+    },
+    /// The run's folder is ready, with `trials` to do.
+    Opened {
+        id: &'a str,
+        folder: &'a RunFolder,
+        trials: u64,
+    },
+    TrialStarted,
+    /// A call failed and will be tried again.
+    Retrying {
+        error: &'a str,
+    },
+    /// The trial's session has stopped, finished or not.
+    TrialStopped(&'a Row),
+}
+
+pub type Watcher = std::sync::Arc<dyn Fn(Notice<'_>) + Send + Sync>;

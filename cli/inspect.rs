@@ -1,0 +1,97 @@
+//! The commands that read runs.
+
+use crate::{
+    arguments::{Filter, Format, RunName},
+    exit::{Exit, Failure, json_line},
+    results,
+};
+use jiff::{Timestamp, tz::TimeZone};
+use serde_json::json;
+use std::io::Write;
+use troupe_journal::RunFolder;
+use troupe_scenarios::Problem;
+use troupe_session::Row;
+use troupe_views::{Run, Summary, Transcript, TrialLine};
+
+impl RunName {
+    pub fn open(&self) -> Result<Run, troupe_journal::Error> {
+        Run::open(RunFolder::find(&self.name)?)
+    }
+}
+
+impl Filter {
+    fn is_empty(&self) -> bool {
+        self.trial.is_none() && self.variant.is_none() && self.task.is_none()
+    }
+
+    fn admits(&self, row: &Row) -> bool {
+        self.trial.as_ref().is_none_or(|prefix| row.trial.to_string().starts_with(prefix))
+            && self.variant.as_ref().is_none_or(|variant| **variant == *row.cell.variant)
+            && self.task.as_ref().is_none_or(|task| **task == *row.cell.task)
+    }
+}
+
+pub fn ls(json: bool, out: &mut dyn Write) -> Result<Exit, Failure> {
+    let (mut objects, mut rows) = (Vec::new(), Vec::new());
+    for folder in RunFolder::list()? {
+        let live = folder.is_live();
+        // One damaged run does not hide the others.
+        let opened = Run::open(folder).and_then(|run| Ok((Summary::new(&run)?, run.started_ms)));
+        let Ok((summary, started_ms)) = opened.inspect_err(|error| eprintln!("Skipped: {error}")) else { continue };
+        let started = Timestamp::from_millisecond(started_ms.cast_signed()).unwrap_or_default();
+        let Summary { run, name, folder, trials, cost_usd, .. } = summary;
+        let progress = format!("{}{}", if live { "running: " } else { "" }, results::trials(&trials));
+        let local = started.to_zoned(TimeZone::system()).strftime("%Y-%m-%d %H:%M").to_string();
+        rows.push(vec![run.to_string(), name.to_string(), local, progress, results::dollars(cost_usd)]);
+        objects.push(json!({
+            "run": run, "name": name, "folder": folder, "started": started.to_string(), "live": live, "trials": trials,
+            "cost_usd": cost_usd,
+        }));
+    }
+    match (json, rows.is_empty()) {
+        (true, _) => json_line(out, &objects)?,
+        (false, true) => eprintln!("There are no runs yet. Start one with `troupe run FILE`."),
+        (false, false) => writeln!(out, "{}", results::table(&["run", "scenario", "started", "trials", "cost"], rows))?,
+    }
+    Ok(Exit::Done)
+}
+
+pub fn show(
+    name: &RunName,
+    filter: &Filter,
+    only_summary: bool,
+    json: bool,
+    out: &mut dyn Write,
+) -> Result<Exit, Failure> {
+    let run = name.open()?;
+    let mut shown = 0;
+    for row in run.reader.rows().take_while(|_| !only_summary && !(json && filter.is_empty())) {
+        let row = row?;
+        if filter.admits(&row) {
+            let records = run.reader.records(row.trial)?;
+            match json {
+                true => records.iter().try_for_each(|record| json_line(out, record))?,
+                false => writeln!(out, "{}", Transcript { row: &row, records: &records })?,
+            }
+            shown += 1;
+        }
+    }
+    if filter.is_empty() {
+        results::print(&Summary::new(&run)?, json, out)?;
+    } else if shown == 0 {
+        return Err(Problem::new("no trial of this run matches")
+            .help("`troupe export` lists each trial's id, variant and task")
+            .into());
+    }
+    Ok(Exit::Done)
+}
+
+pub fn export(name: &RunName, format: Format, out: &mut dyn Write) -> Result<Exit, Failure> {
+    let run = name.open()?;
+    for row in run.reader.rows() {
+        match format {
+            Format::Jsonl => json_line(out, &TrialLine::new(&run, row?)?)?,
+        }
+    }
+    Ok(Exit::Done)
+}

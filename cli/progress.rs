@@ -1,0 +1,146 @@
+//! Progress on stderr: a live bar on a terminal, and plain lines elsewhere.
+
+use crate::results::count;
+use indicatif::{HumanBytes, ProgressBar, ProgressStyle};
+use std::{
+    collections::HashSet,
+    io::{IsTerminal, Write},
+    sync::{Mutex, MutexGuard, PoisonError},
+    time::{Duration, Instant},
+};
+use troupe_actors::Notice;
+use troupe_session::{Row, Status};
+use troupe_views::{plain, status_word};
+
+/// Without a terminal, a run up to this size gets a line for each trial, and a larger one a line now and then.
+const LINE_FOR_EACH: u64 = 50;
+const LINE_EVERY: Duration = Duration::from_secs(2);
+const MAX_WARNINGS: usize = 10;
+
+#[derive(Default)]
+pub struct Progress(Mutex<Display>);
+
+#[derive(Default)]
+struct Display {
+    bar: Option<ProgressBar>,
+    downloading: String,
+    /// Known once the run has its folder.
+    total: Option<u64>,
+    live: u64,
+    stopped: u64,
+    errored: u64,
+    tokens: u64,
+    dollars: f64,
+    last_line: Option<Instant>,
+    warned: HashSet<String>,
+}
+
+impl Progress {
+    pub fn show(&self, notice: Notice) {
+        let mut display = self.display();
+        match notice {
+            Notice::Downloading { file, done, total } => display.download(file, done, total),
+            Notice::Loading { model } => {
+                display.bar = None;
+                display.say(&format!("Loading {model}"));
+            }
+            Notice::Opened { id, folder, trials } => {
+                display.say(&format!("Run {id}: {}, in {}", count(trials, "trial"), folder.path().display()));
+                (display.total, display.last_line) = (Some(trials), Some(Instant::now()));
+                display.start_bar(trials, "{spinner} {bar:28} {pos}/{len} · {msg} · {elapsed}");
+            }
+            Notice::TrialStarted => display.live += 1,
+            Notice::Retrying { error } => display.warn(format!("Retrying: {error}")),
+            Notice::TrialStopped(row) => display.count(row),
+        }
+        if let Some(bar) = display.bar.as_ref().filter(|_| display.total.is_some()) {
+            bar.set_position(display.stopped);
+            bar.set_message(display.tally());
+        }
+    }
+
+    pub fn say(&self, line: &str) {
+        self.display().say(line);
+    }
+
+    pub fn has_run(&self) -> bool {
+        self.display().total.is_some()
+    }
+
+    pub fn finish(&self) {
+        self.display().bar = None;
+    }
+
+    fn display(&self) -> MutexGuard<'_, Display> {
+        self.0.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+}
+
+impl Display {
+    fn say(&self, line: &str) {
+        match &self.bar {
+            Some(bar) => bar.println(plain(line)),
+            None => drop(std::io::stderr().write_all(format!("{}\n", plain(line)).as_bytes())),
+        }
+    }
+
+    /// Says each thing once, and only the first few.
+    fn warn(&mut self, warning: String) {
+        if self.warned.len() < MAX_WARNINGS && self.warned.insert(warning.clone()) {
+            self.say(&warning);
+        }
+    }
+
+    /// A bar clears itself when it is dropped.
+    fn start_bar(&mut self, length: u64, template: &str) {
+        self.bar = None;
+        let style = ProgressStyle::with_template(template).ok().filter(|_| std::io::stderr().is_terminal());
+        self.bar = style.map(|style| ProgressBar::new(length).with_style(style)).filter(|bar| !bar.is_hidden());
+        self.bar.iter().for_each(|bar| bar.enable_steady_tick(Duration::from_millis(120)));
+    }
+
+    fn download(&mut self, file: &str, done: u64, total: u64) {
+        if self.downloading != file {
+            self.downloading = file.to_owned();
+            self.start_bar(total, "Downloading {msg} {bar:28} {bytes}/{total_bytes} · {bytes_per_sec}");
+            match &self.bar {
+                Some(bar) => bar.set_message(plain(file).into_owned()),
+                None if total > 0 => self.say(&format!("Downloading {file} ({})", HumanBytes(total))),
+                None => self.say(&format!("Downloading {file}")),
+            }
+        }
+        self.bar.iter().for_each(|bar| bar.set_position(done));
+    }
+
+    fn count(&mut self, row: &Row) {
+        self.live -= 1;
+        self.stopped += u64::from(row.status != Status::Running);
+        self.errored += u64::from(row.status == Status::Failed);
+        self.tokens = self.tokens.saturating_add(row.usage.total());
+        self.dollars += row.dollars;
+        if let Some(error) = &row.error {
+            self.warn(format!("Error: {error}"));
+        }
+        let (done, total) = (self.stopped, self.total.unwrap_or_default());
+        if self.bar.is_none() && total <= LINE_FOR_EACH {
+            let scores = row.scores.iter().filter_map(|score| Some(format!(", {} {}", score.grader, score.value?)));
+            let (cell, status) = (&row.cell, status_word(row.status));
+            self.say(&format!(
+                "[{done}/{total}] {} · task {}: {status}{}",
+                cell.variant,
+                cell.task,
+                String::from_iter(scores)
+            ));
+        } else if self.bar.is_none()
+            && (done == total || self.last_line.is_none_or(|last| last.elapsed() >= LINE_EVERY))
+        {
+            self.last_line = Some(Instant::now());
+            self.say(&format!("[{done}/{total}] {}", self.tally()));
+        }
+    }
+
+    fn tally(&self) -> String {
+        let spent = if self.dollars > 0.0 { format!(" · ${:.2}", self.dollars) } else { String::new() };
+        format!("{} running · {} errored · {} tokens{spent}", self.live, self.errored, self.tokens)
+    }
+}

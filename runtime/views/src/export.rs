@@ -1,0 +1,66 @@
+//! One trial as every export gives it.
+
+use crate::{Run, status_word};
+use indexmap::IndexMap;
+use serde::Serialize;
+use troupe_journal::Error;
+use troupe_session::{Event, Row, Text};
+
+#[derive(Serialize)]
+pub struct TrialLine {
+    pub trial: String,
+    pub variant: Text,
+    pub task: Text,
+    pub repeat: u32,
+    pub status: &'static str,
+    pub outcome: Option<String>,
+    pub output: Option<Text>,
+    pub error: Option<Text>,
+    /// A grader that gave no score is left out.
+    pub scores: IndexMap<Text, serde_json::Number>,
+    pub model_calls: u32,
+    pub input_tokens: u64,
+    pub output_tokens: u64,
+    pub cached_tokens: u64,
+    pub reasoning_tokens: u64,
+    pub cost_usd: Option<f64>,
+    pub duration_ms: u64,
+    pub agent_mode: Option<Text>,
+    pub toolbox_path: Option<Text>,
+    pub tools_available_count: usize,
+    pub tools_used: Vec<Text>,
+}
+
+impl TrialLine {
+    pub fn new(run: &Run, row: Row) -> Result<Self, Error> {
+        let concluded = row.conclusion.map(|offset| run.reader.record(offset)).transpose()?;
+        let output = concluded
+            .and_then(|record| if let Event::Concluded { output, .. } = record.event { Some(output) } else { None });
+        // A whole score is written `1`, not `1.0`.
+        let number = |score: f64| {
+            if score == score as i64 as f64 { Some((score as i64).into()) } else { serde_json::Number::from_f64(score) }
+        };
+        Ok(Self {
+            trial: row.trial.to_string(),
+            status: status_word(row.status),
+            outcome: row.outcome.map(|outcome| outcome.to_string()),
+            output,
+            scores: row.scores.iter().filter_map(|score| Some((score.grader.clone(), number(score.value?)?))).collect(),
+            model_calls: row.model_calls,
+            input_tokens: row.usage.input,
+            output_tokens: row.usage.output,
+            cached_tokens: row.usage.cache_read,
+            reasoning_tokens: row.usage.reasoning,
+            cost_usd: row.cost(),
+            duration_ms: row.worked_ms,
+            agent_mode: None,
+            toolbox_path: None,
+            tools_available_count: row.tools_available.len(),
+            tools_used: row.tools_used,
+            error: row.error,
+            variant: row.cell.variant,
+            task: row.cell.task,
+            repeat: row.cell.repeat,
+        })
+    }
+}

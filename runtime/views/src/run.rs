@@ -1,0 +1,37 @@
+//! A run, opened for reading.
+
+use indexmap::IndexMap;
+use troupe_journal::{Error, Reader, RunFolder};
+use troupe_session::{Event, PlannedVariant, Text, TrialId};
+
+pub struct Run {
+    pub folder: RunFolder,
+    pub reader: Reader,
+    pub id: Text,
+    /// The scenario's.
+    pub name: Text,
+    /// Since the Unix epoch.
+    pub started_ms: u64,
+    pub variants: IndexMap<Text, PlannedVariant>,
+    pub require: Vec<(Text, f64)>,
+}
+
+impl Run {
+    pub fn open(folder: RunFolder) -> Result<Self, Error> {
+        let reader = Reader::open(&folder)?;
+        let records = reader.records(TrialId::RUN)?;
+        let (id, name) = (folder.name().into(), Text::default());
+        let mut run = Self { folder, reader, id, name, started_ms: 0, variants: IndexMap::new(), require: Vec::new() };
+        for record in records {
+            match record.event {
+                Event::RunStarted { id, .. } => (run.id, run.started_ms) = (id, record.time_ms),
+                Event::Planned(planned) => {
+                    (run.name, run.require) = (planned.name.clone(), planned.require.clone());
+                    run.variants.extend(planned.variants.iter().map(|variant| (variant.name.clone(), variant.clone())));
+                }
+                _ => {}
+            }
+        }
+        Ok(run)
+    }
+}
