@@ -12,6 +12,8 @@ use troupe_sparks::Phase;
 
 const MAX_STEPS: usize = 1000;
 
+type Graph = DiGraph<(), ()>;
+
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Stage {
@@ -226,7 +228,7 @@ fn kind(
 }
 
 /// The graph and an order that keeps to the file's wherever it can, or else the steps of a cycle.
-fn order(needs: &[Vec<usize>]) -> Result<(DiGraph<(), ()>, Vec<usize>), Vec<usize>> {
+fn order(needs: &[Vec<usize>]) -> Result<(Graph, Vec<usize>), Vec<usize>> {
     let mut graph = DiGraph::new();
     needs.iter().for_each(|_| _ = graph.add_node(()));
     for (step, needs) in needs.iter().enumerate() {

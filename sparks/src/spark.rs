@@ -31,6 +31,7 @@ const HEADER_HELP: &str = "a spark starts with a line `---`, then `id: NAME`, th
 impl Spark {
     pub fn parse(text: &str) -> Result<Self, ParseError> {
         let error = |line, message: String, help| ParseError { line, message, help };
+        let text = text.replace("\r\n", "\n").replace('\r', "\n");
         let mut lines = (1..).zip(text.lines());
         match lines.find(|(_, line)| !line.trim().is_empty()).map(|(number, line)| (number, line.trim())) {
             Some((_, "---")) => {}

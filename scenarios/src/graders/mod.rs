@@ -87,6 +87,7 @@ mod tests {
             ("contains: winter", "un été chaud", Some(0.0)),
             ("equals: 1.50", " 1.50\n", Some(1.0)),
             ("equals: no", "No", Some(1.0)),
+            ("equals: un été", "un\u{a0}e\u{301}te\u{301}", Some(1.0)),
             ("equals: no", "not", Some(0.0)),
             ("equals: \"a\\r\\nb\"", "a\nb", Some(1.0)),
             ("{equals: b, extract: 'answer: (\\w)'}", "answer: a. No, answer: B", Some(1.0)),

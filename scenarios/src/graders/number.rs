@@ -48,14 +48,16 @@ impl Number {
 
     /// The last number of a grader's target, unless it could mean two things.
     pub fn target(text: &str) -> Result<Self, Problem> {
-        let bare = text.trim().trim_matches(|c: char| !c.is_alphanumeric());
-        let only_digits = bare.chars().all(|c| c.is_ascii_digit() || ".,' \u{a0}\u{202f}".contains(c));
-        let plain = |c: char| c.is_ascii_digit() || c == '.';
+        let text = text.trim();
+        let bare = text.trim_matches(|c: char| !c.is_alphanumeric());
+        let only_digits =
+            !bare.is_empty() && bare.chars().all(|c| c.is_ascii_digit() || ".,' \u{a0}\u{202f}".contains(c));
         let is_one_number = NUMBER.find(bare).is_some_and(|found| found.len() == bare.len() && ungroup(bare).1);
-        if only_digits && !bare.is_empty() && !is_one_number {
-            let help = "write it with a point for decimals and no spaces, as in `1234.5`";
-            let kind = if bare.chars().all(plain) { "is not a number" } else { "could be read two ways" };
-            return Err(Problem::new(format_args!("the grader's target `{}` {kind}", text.trim())).help(help));
+        // Accountants write a negative number as `(3)` or `3-`.
+        let may_be_negative = text.ends_with(['-', '−']) || (text.contains('(') && text.ends_with(')'));
+        if text == "#DIV/0!" || (only_digits && (!is_one_number || may_be_negative)) {
+            let problem = Problem::new(format_args!("the grader's target `{text}` is not clearly one number"));
+            return Err(problem.help("write it with a point for decimals and no spaces or brackets, as in `-1234.5`"));
         }
         let none = || {
             Problem::new(format_args!(
@@ -141,7 +143,7 @@ mod tests {
 
     #[test]
     fn an_ambiguous_target_is_refused() {
-        for target in ["3,5", "1.234,50", "1 234", "0,125", "1.234.567", "none"] {
+        for target in ["3,5", "1.234,50", "1 234", "0,125", "1.234.567", "(3)", "3-", "#DIV/0!", "none"] {
             assert!(Number::target(target).is_err(), "{target}");
         }
         for target in ["1,234.50", "$18", "−3", "18.", "steps 1, 2\n#### 2,125"] {

@@ -5,6 +5,7 @@ use crate::{Node, Problem, Scope, Template};
 use regex::Regex;
 use serde::Serialize;
 use std::{borrow::Cow, sync::Arc};
+use unicode_normalization::UnicodeNormalization;
 
 #[derive(Debug, Serialize)]
 pub enum TextRule {
@@ -35,7 +36,6 @@ impl TextRule {
 
     /// Whether `output` passes, and what was looked for.
     pub fn passes(&self, output: &str, scope: &Scope) -> Result<(bool, String), Problem> {
-        let fold = |text: &str| text.trim().replace("\r\n", "\n").to_lowercase();
         let target = rendered(self.target(), scope)?;
         let quoted = || format!("{:?}", target.trim().chars().take(80).collect::<String>());
         Ok(match self {
@@ -53,6 +53,12 @@ impl TextRule {
             }
         })
     }
+}
+
+/// The same for texts that differ only in case, or in ways that no reader can see.
+fn fold(text: &str) -> String {
+    let text = text.trim().replace("\r\n", "\n").to_lowercase();
+    if text.is_ascii() { text } else { text.replace(['\u{a0}', '\u{202f}'], " ").nfc().collect() }
 }
 
 fn rendered(target: &Template, scope: &Scope) -> Result<Arc<str>, Problem> {

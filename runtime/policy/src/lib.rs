@@ -1,0 +1,1 @@
+//! The gate's rules: which commands may run, and which text may not leave.

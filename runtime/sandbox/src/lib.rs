@@ -1,0 +1,1 @@
+//! Child processes: one launcher that confines each and outlives none.
