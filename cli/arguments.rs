@@ -55,6 +55,9 @@ pub enum Command {
         /// Print only the results
         #[arg(long, conflicts_with = "Filter")]
         summary: bool,
+        /// Print only what each trial changed in its workspace, as a patch
+        #[arg(long, conflicts_with_all = ["summary", "json"])]
+        diff: bool,
         /// Print the results as one JSON object or, for chosen trials, their events as JSON lines
         #[arg(long)]
         json: bool,
@@ -66,6 +69,36 @@ pub enum Command {
         #[arg(long, value_enum, default_value = "jsonl")]
         format: Format,
     },
+    /// Try the rules for commands
+    #[command(subcommand)]
+    Policy(PolicyCommand),
+    /// Check or export the record of what the gate decided
+    #[command(subcommand)]
+    Audit(AuditCommand),
+}
+
+#[derive(Subcommand)]
+pub enum PolicyCommand {
+    /// Say whether a command is allowed, needs confirming or is blocked, and why. It is not run
+    Check {
+        /// Add the rules in this file, as a scenario's `policy` does
+        #[arg(long, value_name = "FILE")]
+        policy: Option<PathBuf>,
+        /// Print the judgement as one JSON object
+        #[arg(long)]
+        json: bool,
+        /// The program and its arguments
+        #[arg(required = true, trailing_var_arg = true, allow_hyphen_values = true)]
+        argv: Vec<String>,
+    },
+}
+
+#[derive(Subcommand)]
+pub enum AuditCommand {
+    /// Exit 1 if any record was edited, removed, reordered or cut off
+    Verify(RunName),
+    /// Write the gate's decisions as hash-chained JSON lines
+    Export(RunName),
 }
 
 #[derive(Args)]

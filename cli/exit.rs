@@ -19,6 +19,10 @@ pub struct Failure {
 }
 
 impl Failure {
+    pub fn exiting(self, exit: Exit) -> Self {
+        Self { exit, ..self }
+    }
+
     pub fn report(self) -> Exit {
         if let Some(problem) = self.problem {
             let theme =

@@ -7,7 +7,7 @@ use crate::{
 };
 use jiff::{Timestamp, tz::TimeZone};
 use serde_json::json;
-use std::io::Write;
+use std::io::{IsTerminal, Write};
 use troupe_journal::RunFolder;
 use troupe_scenarios::Problem;
 use troupe_session::Row;
@@ -22,6 +22,15 @@ impl RunName {
 impl Filter {
     fn is_empty(&self) -> bool {
         self.trial.is_none() && self.variant.is_none() && self.task.is_none()
+    }
+
+    /// At least one trial.
+    pub fn choose(&self, run: &Run) -> Result<Vec<Row>, Failure> {
+        let rows = run.reader.rows().filter(|row| row.as_ref().map_or(true, |row| self.admits(row)));
+        let none = || {
+            Problem::new("no trial of this run matches").help("`troupe export` lists each trial's id, variant and task")
+        };
+        Ok(Some(rows.collect::<Result<Vec<_>, _>>()?).filter(|rows| !rows.is_empty()).ok_or_else(none)?)
     }
 
     fn admits(&self, row: &Row) -> bool {
@@ -64,24 +73,32 @@ pub fn show(
     out: &mut dyn Write,
 ) -> Result<Exit, Failure> {
     let run = name.open()?;
-    let mut shown = 0;
-    for row in run.reader.rows().take_while(|_| !only_summary && !(json && filter.is_empty())) {
-        let row = row?;
-        if filter.admits(&row) {
-            let records = run.reader.records(row.trial)?;
-            match json {
-                true => records.iter().try_for_each(|record| json_line(out, record))?,
-                false => writeln!(out, "{}", Transcript { row: &row, records: &records })?,
-            }
-            shown += 1;
-        }
-    }
+    let mut print = |row: Row| -> Result<(), Failure> {
+        let records = run.reader.records(row.trial)?;
+        Ok(match json {
+            true => records.iter().try_for_each(|record| json_line(out, record)),
+            false => writeln!(out, "{}", Transcript { row: &row, records: &records }),
+        }?)
+    };
     if filter.is_empty() {
+        run.reader.rows().take_while(|_| !only_summary && !json).try_for_each(|row| print(row?))?;
         results::print(&Summary::new(&run)?, json, out)?;
-    } else if shown == 0 {
-        return Err(Problem::new("no trial of this run matches")
-            .help("`troupe export` lists each trial's id, variant and task")
-            .into());
+    } else {
+        filter.choose(&run)?.into_iter().try_for_each(print)?;
+    }
+    Ok(Exit::Done)
+}
+
+pub fn diffs(name: &RunName, filter: &Filter, out: &mut dyn Write) -> Result<Exit, Failure> {
+    let run = name.open()?;
+    for row in filter.choose(&run)? {
+        // `git apply` passes over this line, and a file needs the patch exactly as it is.
+        let text = format!("# trial {}\n{}", row.trial, run.diff(&row)?);
+        write!(
+            out,
+            "{}",
+            if std::io::stdout().is_terminal() { troupe_views::plain(&text) } else { text.as_str().into() }
+        )?;
     }
     Ok(Exit::Done)
 }

@@ -5,6 +5,7 @@ use crate::{
     exit::{Exit, Failure},
     progress::Progress,
     results,
+    terminal::Terminal,
 };
 use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
 use std::{io::Write, path::Path, sync::Arc};
@@ -23,7 +24,11 @@ pub fn run(scenario: &Scenario, folder: Option<&Path>, json: bool, out: &mut dyn
 
     let (runtime, progress) = (Runtime::new()?, Arc::new(Progress::default()));
     let watcher = progress.clone();
-    let host = Host { watcher: Some(Arc::new(move |notice| watcher.show(notice))), ..Host::default() };
+    let host = Host {
+        watcher: Some(Arc::new(move |notice| watcher.show(notice))),
+        person: Terminal::attended(progress.clone()),
+        ..Host::default()
+    };
     let stop = host.stop.clone();
     listen_for_signals(&runtime, host.clone(), progress.clone())?;
     let ran = troupe_actors::start(plan, folder, host, &runtime);

@@ -1,7 +1,7 @@
 //! Progress on stderr: a live bar on a terminal, and plain lines elsewhere.
 
 use crate::results::count;
-use indicatif::{HumanBytes, ProgressBar, ProgressStyle};
+use indicatif::{HumanBytes, ProgressBar, ProgressDrawTarget, ProgressStyle};
 use std::{
     collections::HashSet,
     io::{IsTerminal, Write},
@@ -33,6 +33,8 @@ struct Display {
     dollars: f64,
     last_line: Option<Instant>,
     warned: HashSet<String>,
+    /// Lines that wait for a question to be answered.
+    held: Option<Vec<String>>,
 }
 
 impl Progress {
@@ -49,6 +51,12 @@ impl Progress {
                 (display.total, display.last_line) = (Some(trials), Some(Instant::now()));
                 display.start_bar(trials, "{spinner} {bar:28} {pos}/{len} · {msg} · {elapsed}");
             }
+            Notice::LeftOut { what, paths } => {
+                let more = if paths.len() > 5 { format!(" and {} more", paths.len() - 5) } else { String::new() };
+                display
+                    .warn(format!("The workspace leaves out {what}: {}{more}", paths[..paths.len().min(5)].join(", ")));
+            }
+            Notice::SettingUp { command } => display.warn(format!("Setting up: {command}")),
             Notice::TrialStarted => display.live += 1,
             Notice::Retrying { error } => display.warn(format!("Retrying: {error}")),
             Notice::TrialStopped(row) => display.count(row),
@@ -61,6 +69,16 @@ impl Progress {
 
     pub fn say(&self, line: &str) {
         self.display().say(line);
+    }
+
+    /// Takes the bar off the screen while a question is on it, or puts it back.
+    pub fn hide(&self, hidden: bool) {
+        let mut display = self.display();
+        let held = std::mem::replace(&mut display.held, hidden.then(Vec::new));
+        if let Some(bar) = &display.bar {
+            bar.set_draw_target(if hidden { ProgressDrawTarget::hidden() } else { ProgressDrawTarget::stderr() });
+        }
+        held.into_iter().flatten().for_each(|line| display.say(&line));
     }
 
     pub fn has_run(&self) -> bool {
@@ -77,10 +95,11 @@ impl Progress {
 }
 
 impl Display {
-    fn say(&self, line: &str) {
-        match &self.bar {
-            Some(bar) => bar.println(plain(line)),
-            None => drop(std::io::stderr().write_all(format!("{}\n", plain(line)).as_bytes())),
+    fn say(&mut self, line: &str) {
+        match (&mut self.held, &self.bar) {
+            (Some(held), _) => held.push(line.to_owned()),
+            (_, Some(bar)) => bar.println(plain(line)),
+            _ => drop(std::io::stderr().write_all(format!("{}\n", plain(line)).as_bytes())),
         }
     }
 

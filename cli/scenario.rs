@@ -23,6 +23,12 @@ impl Scenario {
 pub fn check(scenario: &Scenario, out: &mut dyn Write) -> Result<Exit, Failure> {
     let plan = scenario.load()?;
     troupe_actors::check(&plan)?;
+    if let Some(file) = troupe_actors::exposed_secrets(&plan).first() {
+        let problem = Problem::new(format_args!("other users can read the secrets in {}", file.display()));
+        return Err(
+            Failure::from(problem.help(format_args!("run `chmod 600 {}`", file.display()))).exiting(Exit::Unmet)
+        );
+    }
     writeln!(
         out,
         "{} is ready: {}",

@@ -2,9 +2,13 @@
 //! `#[ignore]`d with what they need, and `.ci/run` runs them.
 
 mod flows;
+mod gate;
 mod local;
 mod matrix;
 mod mistakes;
 mod openai_chat;
+mod peers;
+mod sandbox;
 mod support;
 mod views;
+mod workspaces;

@@ -9,7 +9,12 @@ fn steady(text: &str, run: &str) -> String {
         let is_time = |at: usize| words.get(at + 1).is_some_and(|unit| matches!(*unit, "ms)" | "s"));
         (0..words.len()).map(|at| if is_time(at) { "N" } else { words[at] }).collect::<Vec<_>>().join(" ")
     };
-    text.replace(run, "RUN").lines().map(words).collect::<Vec<_>>().join("\n")
+    text.replace(run, "RUN")
+        .replace(&text[text.find("trial ").unwrap()..][..22], "trial ID")
+        .lines()
+        .map(words)
+        .collect::<Vec<_>>()
+        .join("\n")
 }
 
 #[test]

@@ -1,6 +1,6 @@
 //! The agent actor: one conversation, and the loop that takes a prompt to its reply.
 
-use crate::{context::Context, gate, ledger::Interrupt, model_call, session};
+use crate::{cast::Kit, context::Context, gate::Passage, ledger::Interrupt, model_call, session};
 use agent_client_protocol_schema::v1::{ContentBlock, PromptRequest, PromptResponse, StopReason};
 use ractor::{Actor, ActorProcessingErr, ActorRef};
 use std::sync::Arc;
@@ -69,11 +69,12 @@ impl Conversation {
 
     async fn turn(&mut self, Prompt { request, turn, system }: &Prompt) -> Result<StopReason, Interrupt> {
         let context = self.context.clone();
-        let (trial, member) = (&context.brief.trial, &context.team[self.position]);
+        let (trial, member) = (&context.brief.trial, &context.team.members[self.position]);
         let agent = &trial.variant.agents[self.position];
         let seed = agent.settings.seed.map(|seed| trial.seed(seed, &turn.key.step, turn.key.copy));
         let settings = Settings { seed, ..agent.settings.clone() };
-        let setup = digest(&(&member.model, system, &turn.tools, &settings));
+        let kit = self.kit().await?;
+        let setup = digest(&(&member.model, system, kit.names(), &settings));
 
         self.push(Message::User(request.prompt.iter().filter_map(part).collect()));
         let mut places = (0..).map(|call| Place { turn: turn.key.clone(), call });
@@ -81,13 +82,13 @@ impl Conversation {
             let request = Request {
                 model: &agent.model,
                 system,
-                tools: &member.specs,
+                tools: &kit.specs,
                 history: &mut self.history,
                 settings: &settings,
             };
             let ask = model_call::ask(&context, self.position, &place, request);
             let answered = context.ledger.call(&place, setup.and(self.digest.0), ask).await?;
-            self.push(answered.answer.message());
+            self.take(&answered.answer);
             let Answer::Model { reply, .. } = &answered.answer else { break };
             match reply.finish {
                 Finish::Truncated => return Ok(StopReason::MaxTokens),
@@ -96,11 +97,26 @@ impl Conversation {
                 Finish::Done => {}
             }
             for (call, place) in tool_calls(&reply.parts).zip(&mut places) {
-                let answered = context.ledger.call(&place, self.digest, gate::pass(&context, member, call)).await?;
-                self.push(answered.answer.message());
+                let passage = Passage { context: &context, agent: self.position, place: &place, call };
+                let answered = context.ledger.call(&place, self.digest, passage.pass(&kit.tools)).await?;
+                self.take(&answered.answer);
             }
         }
         Err(Interrupt::Failed("the journal has a tool's result where a model's reply belongs".into()))
+    }
+
+    /// The agent's own tools, and those of its MCP servers.
+    async fn kit(&self) -> Result<Arc<Kit>, Interrupt> {
+        let mut kit = self.context.team.members[self.position].kit.clone();
+        for server in 0..self.context.brief.trial.variant.agents[self.position].mcp.len() {
+            let offered = Box::pin(self.context.mcp_tools((self.position, server))).await?;
+            kit = Arc::new(Kit::new([&kit.tools[..], &offered].concat()));
+        }
+        Ok(kit)
+    }
+
+    fn take(&mut self, answer: &Answer) {
+        answer.message().into_iter().for_each(|message| self.push(message));
     }
 
     fn push(&mut self, message: Message) {
@@ -109,7 +125,7 @@ impl Conversation {
     }
 }
 
-fn digest(value: &impl serde::Serialize) -> Digest {
+pub fn digest(value: &impl serde::Serialize) -> Digest {
     let mut bytes = Vec::with_capacity(4096);
     let _ = codec::encode(value, &mut bytes);
     Digest::of(&bytes)

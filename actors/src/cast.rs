@@ -1,44 +1,60 @@
-//! Gives each agent of a plan its endpoint and its tools, and finds what is missing before any call is made.
+//! Gives each agent of a plan its endpoint and its tools.
 
 use crate::{
     Host, Notice,
+    guard::Guard,
     provider::{Endpoint, Source},
 };
-use std::{collections::HashMap, sync::Arc};
+use std::{
+    collections::{BTreeMap, HashMap},
+    sync::Arc,
+};
+use troupe_journal::Hash;
 use troupe_local::{Download, LoadError, LocalModel};
-use troupe_scenarios::{Agent, Api, Plan, Problem};
+use troupe_scenarios::{Agent, Api, Input, Plan, Problem, Recipe, Variant};
 use troupe_session::{Text, ToolSpec};
-use troupe_tools::Tool;
+use troupe_tools::{Ssh, Tool};
 
-/// In the order of the variant's agents.
-pub type Team = Arc<[Member]>;
+/// All that the trials of one variant work with.
+pub struct Team {
+    /// In the order of the variant's agents.
+    pub members: Vec<Member>,
+    pub guard: Guard,
+    pub recipe: Arc<Recipe>,
+    pub inputs: Arc<BTreeMap<String, Hash>>,
+}
 
 pub struct Member {
     pub endpoint: Arc<Endpoint>,
     /// `provider/name`.
     pub model: Text,
+    pub kit: Arc<Kit>,
+}
+
+/// Tools, and beside them what a model is told of each.
+pub struct Kit {
     pub tools: Vec<Arc<dyn Tool>>,
     pub specs: Vec<ToolSpec>,
 }
 
-/// Every check that needs no download and makes no call.
-pub fn check(plan: &Plan) -> Result<(), Problem> {
-    plan.rehearse()?;
-    let mut cast = Cast::new(Host::default());
-    for variant in &plan.variants {
-        if let Some(workspace) = variant.workspace.as_ref().filter(|workspace| !workspace.copy.is_dir()) {
-            let problem = workspace.origin.problem(format_args!("{} is not a folder", workspace.copy.display()));
-            return Err(problem.help("paths are relative to the scenario file"));
-        }
-        for agent in &variant.agents {
-            cast.tools_of(agent)?;
-            match agent.provider.api {
-                Api::Local => troupe_local::inspect(&agent.model, &plan.recipe.folder).map_err(at_model(agent))?,
-                _ => drop(cast.endpoint(agent, plan)?),
-            }
-        }
+impl Kit {
+    pub fn new(tools: Vec<Arc<dyn Tool>>) -> Self {
+        Self { specs: tools.iter().map(|tool| tool.spec().clone()).collect(), tools }
     }
-    Ok(())
+
+    pub fn names(&self) -> Vec<Text> {
+        self.specs.iter().map(|spec| spec.name.clone()).collect()
+    }
+}
+
+impl Team {
+    /// The tree that the run folder holds for `input`.
+    pub fn stored(&self, input: &Input) -> Result<Hash, Problem> {
+        self.inputs
+            .get(&input.to_string())
+            .copied()
+            .ok_or_else(|| Problem::new(format_args!("the run does not hold {input}")))
+    }
 }
 
 pub struct Cast {
@@ -54,42 +70,50 @@ impl Cast {
         Self { host, tools: troupe_tools::built_in(), endpoints: HashMap::new(), local: HashMap::new() }
     }
 
-    /// In the order of the plan's variants. It blocks while local models are downloaded and loaded.
-    pub fn teams(&mut self, plan: &Plan) -> Result<Vec<Team>, Problem> {
-        // A missing key should not wait for a download.
-        for agent in plan.variants.iter().flat_map(|variant| &variant.agents) {
-            self.tools_of(agent)?;
-            if agent.provider.api != Api::Local {
-                self.endpoint(agent, plan)?;
+    /// Finds a missing key, tool or model folder, with nothing downloaded or loaded.
+    pub fn check(&mut self, plan: &Plan) -> Result<(), Problem> {
+        for (variant, agent) in
+            plan.variants.iter().flat_map(|variant| variant.agents.iter().map(move |agent| (variant, agent)))
+        {
+            self.kit(agent, variant)?;
+            match agent.provider.api {
+                Api::Local => troupe_local::inspect(&agent.model, &plan.recipe.folder).map_err(at_model(agent))?,
+                _ => drop(self.endpoint(agent, plan)?),
             }
         }
-        plan.variants
-            .iter()
-            .map(|variant| variant.agents.iter().map(|agent| self.member(agent, plan)).collect())
-            .collect()
+        Ok(())
+    }
+
+    /// It blocks while local models are downloaded and loaded.
+    pub fn members(&mut self, variant: &Variant, plan: &Plan) -> Result<Vec<Member>, Problem> {
+        variant.agents.iter().map(|agent| self.member(agent, variant, plan)).collect()
     }
 
     pub fn endpoints(self) -> Vec<Arc<Endpoint>> {
         self.endpoints.into_values().collect()
     }
 
-    fn member(&mut self, agent: &Agent, plan: &Plan) -> Result<Member, Problem> {
-        let (endpoint, tools) = (self.endpoint(agent, plan)?, self.tools_of(agent)?);
-        let specs: Vec<ToolSpec> = tools.iter().map(|tool| tool.spec().clone()).collect();
+    fn member(&mut self, agent: &Agent, variant: &Variant, plan: &Plan) -> Result<Member, Problem> {
+        let (endpoint, kit) = (self.endpoint(agent, plan)?, self.kit(agent, variant)?);
         if let Some(model) = self.local.get(&agent.model).filter(|_| agent.provider.api == Api::Local) {
-            model.accepts(&specs, &agent.settings).map_err(at_model(agent))?;
+            model.accepts(&kit.specs, &agent.settings).map_err(at_model(agent))?;
         }
-        Ok(Member { endpoint, model: format!("{}/{}", agent.provider.name, agent.model).into(), tools, specs })
+        Ok(Member { endpoint, model: format!("{}/{}", agent.provider.name, agent.model).into(), kit: Arc::new(kit) })
     }
 
-    fn tools_of(&self, agent: &Agent) -> Result<Vec<Arc<dyn Tool>>, Problem> {
-        let names = || self.tools.iter().map(|tool| &*tool.spec().name);
-        let find = |name: &str| self.tools.iter().find(|tool| *tool.spec().name == *name).cloned();
-        agent
-            .tools
-            .iter()
-            .map(|(name, origin)| find(name).ok_or_else(|| Problem::unknown("tool", name, names()).at(origin)))
-            .collect()
+    fn kit(&self, agent: &Agent, variant: &Variant) -> Result<Kit, Problem> {
+        let ssh: Arc<dyn Tool> = Arc::new(Ssh::new(variant.safety.ssh.clone().into_iter().collect()));
+        let all = || self.tools.iter().chain([&ssh]);
+        let find =
+            |(name, origin): &(String, troupe_scenarios::Origin)| match all().find(|tool| *tool.spec().name == *name) {
+                Some(_) if name == "ssh" && variant.safety.ssh.is_empty() => Err(origin
+                    .problem("`ssh` has no host to go to")
+                    .help("add a profile, as in `ssh: {build: {host: build.example.com}}`")),
+                found => found
+                    .cloned()
+                    .ok_or_else(|| Problem::unknown("tool", name, all().map(|tool| &tool.spec().name)).at(origin)),
+            };
+        agent.tools.iter().map(find).collect::<Result<_, _>>().map(Kit::new)
     }
 
     fn endpoint(&mut self, agent: &Agent, plan: &Plan) -> Result<Arc<Endpoint>, Problem> {

@@ -4,24 +4,37 @@ use crate::{
     Host,
     cast::Team,
     ledger::{Interrupt, Ledger},
+    servers::Servers,
+    workspace::Workspace,
 };
-use std::sync::Arc;
+use std::{sync::Arc, time::Duration};
 use tokio_util::sync::CancellationToken;
+use troupe_journal::{RunFolder, Store};
 use troupe_session::{Brief, Limit};
-use troupe_workspace::{Workspace, Workspaces};
 
 pub struct RunContext {
     pub host: Host,
-    pub workspaces: Workspaces,
+    pub folder: RunFolder,
+    pub store: Store,
     pub halt: CancellationToken,
+    /// Why the run was halted, if not by its host.
+    pub failure: std::sync::OnceLock<crate::Error>,
+}
+
+impl RunContext {
+    pub fn fail(&self, error: crate::Error) {
+        let _ = self.failure.set(error);
+        self.halt.cancel();
+    }
 }
 
 pub struct Context {
     pub run: Arc<RunContext>,
     pub brief: Brief,
-    pub team: Team,
+    pub team: Arc<Team>,
     pub ledger: Arc<Ledger>,
-    pub workspace: Arc<Workspace>,
+    pub workspace: Workspace,
+    pub servers: Servers,
     /// Once set, no call starts. Those under way are paid for, so they finish and are recorded.
     pub halt: CancellationToken,
 }
@@ -32,11 +45,21 @@ impl Context {
         self.halt.run_until_cancelled(wait).await.filter(|_| !self.halt.is_cancelled()).ok_or(Interrupt::Halted)
     }
 
+    /// `None` if there is no limit.
+    pub fn time_left(&self) -> Result<Option<Duration>, Interrupt> {
+        let left =
+            |limit: Duration| limit.checked_sub(self.ledger.clock.worked()).ok_or(Interrupt::Spent(Limit::Timeout));
+        self.brief.trial.variant.limits.timeout.map(left).transpose()
+    }
+
+    pub fn may_go_on(&self) -> Result<(), Interrupt> {
+        if self.halt.is_cancelled() { Err(Interrupt::Halted) } else { self.time_left().map(drop) }
+    }
+
     /// Work, which the time limit counts and cuts short.
     pub async fn work<T>(&self, work: impl Future<Output = T>) -> Result<T, Interrupt> {
         let _running = self.ledger.clock.run();
-        let Some(limit) = self.brief.trial.variant.limits.timeout else { return Ok(work.await) };
-        let left = limit.checked_sub(self.ledger.clock.worked()).ok_or(Interrupt::Spent(Limit::Timeout))?;
+        let Some(left) = self.time_left()? else { return Ok(work.await) };
         tokio::time::timeout(left, work).await.map_err(|_| Interrupt::Spent(Limit::Timeout))
     }
 }

@@ -1,26 +1,23 @@
 //! Takes a plan to a finished run folder: checks, freezing, then the actors.
 
 use crate::{
-    Notice, Watcher,
-    cast::Cast,
+    Notice, Person, Watcher,
+    cast::{Cast, Team},
     context::RunContext,
+    inputs::Inputs,
+    preflight,
     run::{Run, Schedule},
-    session::Ticket,
+    tickets::tickets,
 };
 use ractor::Actor;
-use std::{
-    collections::{BTreeMap, HashMap},
-    path::Path,
-    sync::Arc,
-};
+use std::{collections::HashMap, path::Path, sync::Arc};
 use tokio_util::sync::CancellationToken;
-use troupe_journal::{Frozen, Hash, Journal, Log, RunFolder, Store};
+use troupe_journal::{Frozen, Journal, Log, RunFolder, Store};
 use troupe_models::Model;
 use troupe_scenarios::{Plan, Problem, Variant};
-use troupe_session::{Cell, Event, Planned, PlannedVariant, Row, TrialId};
-use troupe_workspace::{Withheld, Workspaces, store_folder};
+use troupe_session::{Event, Planned, PlannedVariant, Row, TrialId};
 
-#[derive(Debug, thiserror::Error)]
+#[derive(Debug, Clone, thiserror::Error)]
 pub enum Error {
     #[error(transparent)]
     Input(#[from] Problem),
@@ -34,6 +31,8 @@ pub enum Error {
 #[derive(Clone, Default)]
 pub struct Host {
     pub watcher: Option<Watcher>,
+    /// Without one, all that needs approval is denied.
+    pub person: Option<Arc<dyn Person>>,
     /// Stops the run cleanly: calls under way finish, and nothing new starts.
     pub stop: CancellationToken,
     /// By a provider's name, a model to use in its place.
@@ -56,35 +55,34 @@ pub fn start(
     runtime: &tokio::runtime::Runtime,
 ) -> Result<RunFolder, Error> {
     plan.rehearse()?;
-    let mut cast = Cast::new(host.clone());
-    let teams = cast.teams(&plan)?;
+    let (inputs, mut cast) = (Inputs::of(&plan)?, Cast::new(host.clone()));
+    inputs.check()?;
+    let guards = preflight::guards(&plan, &inputs, &mut cast)?;
+    let members = plan.variants.iter().map(|variant| cast.members(variant, &plan)).collect::<Result<Vec<_>, _>>()?;
 
     let (folder, id) = RunFolder::create(out)?;
     let (journal, _) = Journal::open(&folder)?;
-    let store = Arc::new(Store::open(&folder)?);
-    let bases = store_bases(&plan, &store).inspect_err(|_| drop(std::fs::remove_dir_all(folder.path())))?;
+    let store = Store::open(&folder)?;
+    let inputs = inputs.store(&folder, &store, &host).inspect_err(|_| drop(std::fs::remove_dir_all(folder.path())))?;
     store.sync()?;
-    folder.freeze(1, &Frozen { recipe: plan.recipe.clone(), bases: bases.clone() }, &plan.tasks)?;
+    let frozen = Frozen { recipe: plan.recipe.clone(), inputs };
+    folder.freeze(1, &frozen, &plan.tasks)?;
     let started = Event::RunStarted { id: id.as_str().into(), version: env!("CARGO_PKG_VERSION").into() };
     journal.trial(Row::new(TrialId::RUN)).append(0, &[started, Event::Planned(Arc::new(planned(&plan)))])?;
     host.notify(Notice::Opened { id: &id, folder: &folder, trials: plan.trial_count() });
 
-    let max_parallel = plan.max_parallel;
-    let queue = plan.trials().map(move |trial| {
-        let base = trial
-            .variant
-            .workspace
-            .as_ref()
-            .and_then(|workspace| bases.get(&*workspace.copy.to_string_lossy()))
-            .copied();
-        let id = TrialId(trial.id(base.map(|base| base.digest()).unwrap_or_default()));
-        let (variant, task) = (trial.variant.name.clone(), trial.task.id.clone());
-        let cell =
-            Cell { plan: 1, ordinal: trial.ordinal, variant, task, task_key: trial.task.key, repeat: trial.repeat };
-        (Ticket { team: teams[plan.position(&trial)].clone(), trial, cell, base }, Row::new(id))
+    let (recipe, inputs, max_parallel) = (Arc::new(frozen.recipe), Arc::new(frozen.inputs), plan.max_parallel);
+    let team = |(members, guard)| Arc::new(Team { members, guard, recipe: recipe.clone(), inputs: inputs.clone() });
+    let teams = members.into_iter().zip(guards).map(team).collect();
+    let context = Arc::new(RunContext {
+        halt: host.stop.child_token(),
+        host,
+        folder: folder.clone(),
+        store,
+        failure: Default::default(),
     });
-    let context =
-        Arc::new(RunContext { halt: host.stop.child_token(), host, workspaces: Workspaces::new(&folder, store) });
+    let queue = tickets(1, Arc::new(plan), teams, context.clone())
+        .map(|ticket| Ok(ticket.map(|ticket| (ticket.clone(), Row::new(ticket.id)))?));
     let journal = Arc::new(journal);
     let schedule = Schedule {
         context: context.clone(),
@@ -97,23 +95,10 @@ pub fn start(
         let (_, stopped) = Actor::spawn(None, Run, schedule).await.map_err(|error| error.to_string())?;
         stopped.await.map_err(|error| error.to_string())
     });
-    context.workspaces.clear();
+    let _ = std::fs::remove_dir(folder.file("work"));
     journal.close()?;
-    ran.map(|()| folder).map_err(Error::Actors)
-}
-
-fn store_bases(plan: &Plan, store: &Store) -> Result<BTreeMap<String, Hash>, Problem> {
-    let withheld = Withheld::new(&Vec::from_iter(plan.task_file.iter().cloned().chain([plan.recipe.path()])));
-    let mut bases = BTreeMap::new();
-    for workspace in plan.variants.iter().filter_map(|variant| variant.workspace.as_ref()) {
-        let name = workspace.copy.to_string_lossy().into_owned();
-        if !bases.contains_key(&name) {
-            let unreadable = |error| workspace.origin.problem(format_args!("cannot copy {name}: {error}"));
-            let base = store_folder(&workspace.copy, &withheld, store).map_err(unreadable)?;
-            bases.insert(name, base);
-        }
-    }
-    Ok(bases)
+    ran.map_err(Error::Actors)?;
+    context.failure.get().cloned().map_or(Ok(folder), Err)
 }
 
 fn planned(plan: &Plan) -> Planned {

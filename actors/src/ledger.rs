@@ -9,8 +9,8 @@ use std::{
 use tokio::time::Instant;
 use tokio_util::sync::CancellationToken;
 use troupe_journal::Log;
-use troupe_scenarios::{Digest, Limits};
-use troupe_session::{Answer, Call, Event, Limit, Place, State, recorded_calls};
+use troupe_scenarios::{Digest, Limits, Problem};
+use troupe_session::{Answer, Call, Decision, Event, Limit, Place, State, recorded_calls};
 
 /// Why work stopped short of its result.
 #[derive(Debug)]
@@ -21,6 +21,12 @@ pub enum Interrupt {
     Halted,
     /// Something that is not the team's doing broke.
     Failed(String),
+}
+
+impl From<Problem> for Interrupt {
+    fn from(problem: Problem) -> Self {
+        Self::Failed(problem.message)
+    }
 }
 
 pub struct Ledger {
@@ -70,6 +76,10 @@ impl Ledger {
                 books.state.apply(event);
                 if let Event::Called(call) = event {
                     books.begun.retain(|place| *place != call.place);
+                    // Several conversations ask for one server's tools.
+                    if let Answer::Tools(_) = call.answer {
+                        books.recorded.insert(call.place.clone(), call.clone());
+                    }
                 }
             }
             applied = events.len();
@@ -93,8 +103,8 @@ impl Ledger {
         request: Digest,
         perform: impl Future<Output = Result<Answer, Interrupt>>,
     ) -> Result<Arc<Call>, Interrupt> {
-        if let Some(call) = self.books().recorded.remove(place) {
-            return Ok(call);
+        if let Some(call) = self.books().recorded.get(place) {
+            return Ok(call.clone());
         }
         let started = Instant::now();
         let answer = perform.await?;
@@ -102,6 +112,18 @@ impl Ledger {
             Arc::new(Call { place: place.clone(), request, duration_ms: started.elapsed().as_millis() as u64, answer });
         self.record(Event::Called(call.clone()))?;
         Ok(call)
+    }
+
+    /// Records the gate's decision. If an effect is to follow, the decision is on disk before this returns.
+    pub async fn decide(&self, decision: Decision) -> Result<(), Interrupt> {
+        let is_intent = decision.has_effect && decision.permits();
+        self.record(Event::Decided(Arc::new(decision)))?;
+        if is_intent { self.or_halt(self.log.sync().await) } else { Ok(()) }
+    }
+
+    /// Whether an effect at `place` has an intent and no result. Such an effect is never run again.
+    pub fn was_begun(&self, place: &Place) -> bool {
+        self.read(|state| state.intents.contains(place))
     }
 
     /// Counts a model call against the trial's limits, before it is sent.

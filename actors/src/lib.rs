@@ -9,20 +9,31 @@
 
 mod agent;
 mod cast;
+mod chores;
 mod clock;
 mod context;
 mod gate;
+mod guard;
+mod inputs;
 mod launch;
 mod ledger;
 mod model_call;
+mod person;
+mod preflight;
+mod process;
 mod provider;
 mod run;
+mod servers;
 mod session;
 mod supervision;
 #[cfg(test)]
 mod tests;
+mod tickets;
 mod watch;
+mod workspace;
 
-pub use cast::check;
+pub use guard::{exposed_secrets, policy};
 pub use launch::{Error, Host, start};
+pub use person::Person;
+pub use preflight::check;
 pub use watch::{Notice, Watcher};

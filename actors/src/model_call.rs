@@ -16,7 +16,7 @@ pub async fn ask(
     mut request: Request<'_>,
 ) -> Result<Answer, Interrupt> {
     let variant = &context.brief.trial.variant;
-    let (provider, member) = (&variant.agents[position].provider, &context.team[position]);
+    let (provider, member) = (&variant.agents[position].provider, &context.team.members[position]);
     let scripted = Scripted { script: provider.scripts.get(request.model), scope: &context.brief.scope };
     let model: &dyn Model = if let Source::Model(model) = &member.endpoint.source { &**model } else { &scripted };
     context.ledger.begin_model_call(place, &variant.limits)?;

@@ -5,8 +5,9 @@ use crate::{
     context::RunContext,
     ledger::Ledger,
     provider::{Endpoint, Provider},
-    session::{Session, Ticket},
+    session::Session,
     supervision::{Restarts, departure},
+    tickets::Ticket,
 };
 use ractor::{Actor, ActorId, ActorProcessingErr, ActorRef, SupervisionEvent};
 use std::{collections::HashMap, sync::Arc};
@@ -16,7 +17,7 @@ use troupe_session::{Event, Row};
 pub struct Run;
 
 /// Each trial to do, with its row so far.
-pub type Queue = Box<dyn Iterator<Item = (Ticket, Row)> + Send>;
+pub type Queue = Box<dyn Iterator<Item = Result<(Ticket, Row), crate::Error>> + Send>;
 
 pub struct Schedule {
     pub context: Arc<RunContext>,
@@ -96,7 +97,7 @@ impl Actor for Run {
                         ledger.record(Event::Failed { error: format!("the session keeps failing: {fault}").into() });
                 }
                 // Nothing can be admitted without it. What is recorded can be resumed.
-                (None, Role::Provider(_)) => run.schedule.context.halt.cancel(),
+                (None, Role::Provider(_)) => run.schedule.context.fail(crate::Error::Actors(fault)),
             }
         }
         if let Role::Session(_, ledger) = child.role {
@@ -112,9 +113,10 @@ impl Running {
     async fn admit(&mut self, myself: &ActorRef<Message>) -> Result<(), ActorProcessingErr> {
         while self.live < self.schedule.max_parallel
             && !self.schedule.context.halt.is_cancelled()
-            && let Some((ticket, row)) = self.schedule.queue.next()
+            && let Some(next) = self.schedule.queue.next()
         {
             let Schedule { context, journal, .. } = &self.schedule;
+            let Ok((ticket, row)) = next.map_err(|error| context.fail(error)) else { break };
             let ledger = Arc::new(Ledger::new(Box::new(journal.trial(row)), context.halt.clone()));
             context.host.notify(Notice::TrialStarted);
             self.live += 1;

@@ -2,26 +2,20 @@
 
 use crate::{
     agent::{self, Agent, Conversation, Prompt},
-    cast::Team,
-    context::{Context, RunContext, blocking},
+    chores,
+    context::{Context, RunContext},
     ledger::{Interrupt, Ledger},
+    servers::Servers,
     supervision::{Restarts, departure},
+    tickets::Ticket,
+    workspace::Workspace,
 };
 use agent_client_protocol_schema::v1::{PromptRequest, PromptResponse, SessionId, StopReason};
+use futures_util::FutureExt;
 use ractor::{Actor, ActorProcessingErr, ActorRef, SupervisionEvent};
-use std::sync::Arc;
-use troupe_journal::Hash;
-use troupe_scenarios::Trial;
-use troupe_session::{Brief, Cell, Event, Limit, Stop, Text, Turn, Work, conversation, decide, end_turn};
-
-/// All that is needed to take a trial up, at first and after a restart.
-#[derive(Clone)]
-pub struct Ticket {
-    pub trial: Trial,
-    pub cell: Cell,
-    pub team: Team,
-    pub base: Option<Hash>,
-}
+use std::{panic::AssertUnwindSafe, sync::Arc};
+use tokio::task::JoinSet;
+use troupe_session::{Brief, Event, Limit, Status, Stop, Text, Turn, Work, conversation, decide, end_turn};
 
 pub struct Session {
     pub run: Arc<RunContext>,
@@ -31,6 +25,7 @@ pub struct Session {
 
 pub enum Message {
     Replied(Arc<Turn>, Result<PromptResponse, Interrupt>),
+    Done(Work, Result<Vec<Event>, Interrupt>),
     /// The back-off before this conversation's restart is over.
     Restart(Text),
 }
@@ -39,6 +34,8 @@ pub struct Live {
     context: Arc<Context>,
     agents: Vec<Seat>,
     busy: Vec<Work>,
+    /// They are aborted if the session dies.
+    chores: JoinSet<()>,
     /// What the journal held when it was last read: an agent that starts takes its conversation from here.
     past: Vec<Event>,
     failure: Option<String>,
@@ -85,6 +82,11 @@ impl Actor for Session {
                 live.release(&turn.conversation);
                 stop_of(response).map(|stop| end_turn(&live.context.brief, &turn, stop))
             }
+            Message::Done(work, events) => {
+                live.busy.retain(|busy| *busy != work);
+                while live.chores.try_join_next().is_some() {}
+                events
+            }
             Message::Restart(conversation) => {
                 live.release(&conversation);
                 self.ledger.reload().map(|past| live.past = past).map(|()| Vec::new())
@@ -123,19 +125,35 @@ impl Actor for Session {
 
 impl Session {
     async fn open(&self) -> Result<Live, Interrupt> {
-        let Ticket { trial, cell, team, base } = self.ticket.clone();
+        let Ticket { id, trial, cell, team, base } = self.ticket.clone();
         let past = self.ledger.reload()?;
         let attempt = self.ledger.read(|state| state.attempt) + 1;
         self.ledger.record(Event::Started { cell, session: 0, parent: None, attempt })?;
-        let tools = team.iter().map(|member| member.specs.iter().map(|spec| spec.name.clone()).collect()).collect();
-        let brief = Brief::new(trial, tools).map_err(|problem| Interrupt::Failed(problem.message))?;
-        let run = self.run.clone();
-        let workspace = blocking(move || run.workspaces.shared(base)).await?;
-        let workspace =
-            workspace.map_err(|error| Interrupt::Failed(format!("cannot lay out the workspace: {error}")))?;
+        let workspace = if trial.variant.writes() {
+            let snapshot = self.ledger.read(|state| state.snapshot.clone());
+            Workspace::private(&base, &self.run, &team.guard, id, snapshot).await?.0
+        } else {
+            Workspace::shared(&base, &self.run, &team.guard).await?
+        };
+        let brief = Brief::new(trial, team.members.iter().map(|member| member.kit.names()).collect())?;
         let halt = self.run.halt.child_token();
-        let context = Context { run: self.run.clone(), brief, team, ledger: self.ledger.clone(), workspace, halt };
-        Ok(Live { context: Arc::new(context), agents: Vec::new(), busy: Vec::new(), past, failure: None })
+        let context = Context {
+            run: self.run.clone(),
+            brief,
+            team,
+            ledger: self.ledger.clone(),
+            workspace,
+            servers: Servers::default(),
+            halt,
+        };
+        Ok(Live {
+            context: Arc::new(context),
+            agents: Vec::new(),
+            busy: Vec::new(),
+            chores: JoinSet::new(),
+            past,
+            failure: None,
+        })
     }
 }
 
@@ -150,7 +168,14 @@ impl Live {
         }
         if self.busy.is_empty() {
             if let Some(error) = self.failure.take() {
-                let _ = self.context.ledger.record(Event::Failed { error: error.into() });
+                let error = self.context.team.guard.redactor.redact(&error).into();
+                let _ = self.context.ledger.record(Event::Failed { error });
+            }
+            self.context.servers.stop().await;
+            // A trial that can be taken up again keeps its files.
+            let is_over = matches!(self.context.ledger.log.row().status, Status::Completed | Status::Cancelled);
+            if is_over && !self.context.brief.trial.variant.workspace.keep {
+                self.context.workspace.remove().await;
             }
             myself.stop(None);
         }
@@ -167,11 +192,21 @@ impl Live {
             if !context.halt.is_cancelled() && !self.busy.contains(&work) {
                 match &work {
                     Work::Turn(turn) => self.prompt(myself, turn).await?,
+                    chore => self.spawn(myself.clone(), chore.clone()),
                 }
                 self.busy.push(work);
             }
         }
         Ok(())
+    }
+
+    fn spawn(&mut self, myself: ActorRef<Message>, chore: Work) {
+        let context = self.context.clone();
+        self.chores.spawn(async move {
+            let done = AssertUnwindSafe(chores::perform(&context, &chore)).catch_unwind().await;
+            let _ = myself
+                .cast(Message::Done(chore, done.unwrap_or_else(|_| Err(Interrupt::Failed("troupe panicked".into())))));
+        });
     }
 
     async fn prompt(&mut self, myself: &ActorRef<Message>, turn: &Arc<Turn>) -> Result<(), Interrupt> {

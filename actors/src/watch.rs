@@ -19,6 +19,14 @@ pub enum Notice<'a> {
         folder: &'a RunFolder,
         trials: u64,
     },
+    /// What a git workspace lacks of the user's checkout.
+    LeftOut {
+        what: &'a str,
+        paths: &'a [String],
+    },
+    SettingUp {
+        command: &'a str,
+    },
     TrialStarted,
     /// A call failed and will be tried again.
     Retrying {

@@ -1,6 +1,6 @@
 //! One member of the team: its model, its guidance and its tools.
 
-use crate::{Node, Origin, Problem, Provider, Recipe, Scope, Template};
+use crate::{McpServer, Node, Origin, Problem, Provider, Recipe, Scope, Template};
 use serde::{Deserialize, Serialize};
 use serde_json::{Value as Json, json};
 use std::{collections::HashMap, sync::Arc};
@@ -17,6 +17,7 @@ pub struct Agent {
     pub stack: Stack,
     /// Those that the agent or its sparks ask for, each with where.
     pub tools: Vec<(String, Origin)>,
+    pub mcp: Vec<McpServer>,
     pub settings: Settings,
 }
 
@@ -39,6 +40,8 @@ pub(crate) struct Spec {
     sparks: Vec<String>,
     #[serde(default)]
     tools: Vec<String>,
+    #[serde(default)]
+    mcp: indexmap::IndexMap<String, serde::de::IgnoredAny>,
     seed: Option<u64>,
     temperature: Option<f64>,
     max_output_tokens: Option<u64>,
@@ -104,6 +107,9 @@ impl Agent {
             }
             stack.push(spark);
         }
+        let mcp =
+            spec.mcp.keys().map(|server| McpServer::resolve(server, node.nearest(&["mcp", server]), library.recipe));
+        let mcp = mcp.collect::<Result<_, _>>()?;
         let Spec { seed, temperature, max_output_tokens, reasoning_effort, params, .. } = spec;
         Ok(Self {
             name: name.into(),
@@ -116,6 +122,7 @@ impl Agent {
                 .transpose()?,
             stack,
             tools: tools.into_iter().collect(),
+            mcp,
             settings: Settings { seed, temperature, max_output_tokens, reasoning_effort, params },
         })
     }
@@ -135,11 +142,18 @@ impl Agent {
             "instructions": self.instructions,
             "sparks": self.stack.sparks(),
             "tools": self.tools.iter().map(|(name, _)| name).collect::<Vec<_>>(),
+            "mcp": self.mcp,
             "settings": self.settings,
         })
     }
 
+    pub fn has_tool(&self, name: &str) -> bool {
+        self.tools.iter().any(|(tool, _)| tool == name)
+    }
+
+    /// To the workspace. A tool that is not known to only read is taken to write.
     pub fn can_write(&self) -> bool {
-        self.tools.iter().any(|(tool, _)| !matches!(tool.as_str(), "read_file" | "list_files" | "search" | "ask_human"))
+        let only_reads = |tool: &str| matches!(tool, "read_file" | "list_files" | "search" | "ask_human" | "ssh");
+        self.tools.iter().any(|(tool, _)| !only_reads(tool)) || self.mcp.iter().any(McpServer::is_local)
     }
 }

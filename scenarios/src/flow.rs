@@ -1,13 +1,13 @@
 //! The flow as a graph of steps: what each needs, what it must wait for, and what a revision reruns.
 
-use crate::{Agent, Node, Origin, Problem, Template};
+use crate::{Agent, Command, Node, Origin, Problem, Template, provider::Span};
 use petgraph::{
     algo::{kosaraju_scc, toposort},
     graph::{DiGraph, NodeIndex},
     visit::{Bfs, Reversed, Walker},
 };
-use serde::{Deserialize, Serialize};
-use std::{fmt, sync::Arc};
+use serde::{Deserialize, Serialize, de::IgnoredAny};
+use std::{fmt, sync::Arc, time::Duration};
 use troupe_sparks::Phase;
 
 const MAX_STEPS: usize = 1000;
@@ -49,6 +49,9 @@ pub struct Step {
     /// repeatable, whichever reply happens to arrive first.
     #[serde(skip)]
     pub after: Vec<usize>,
+    /// Whether it can change the workspace.
+    #[serde(skip)]
+    pub writes: bool,
     /// For a review: the step that a revision goes back to, and how many reviews there may be.
     pub revises: Option<(usize, u32)>,
     #[serde(skip)]
@@ -58,6 +61,7 @@ pub struct Step {
 #[derive(Debug, Serialize)]
 pub enum StepKind {
     Agent(AgentStep),
+    Run { command: Command, timeout: Option<Duration> },
 }
 
 #[derive(Debug, Serialize)]
@@ -72,6 +76,8 @@ pub struct AgentStep {
 #[serde(deny_unknown_fields)]
 struct Spec {
     agent: Option<String>,
+    run: Option<IgnoredAny>,
+    timeout: Option<Span>,
     needs: Option<Vec<String>>,
     prompt: Option<String>,
     stage: Option<Stage>,
@@ -82,8 +88,7 @@ struct Spec {
 
 impl Step {
     pub fn as_agent(&self) -> Option<&AgentStep> {
-        let StepKind::Agent(step) = &self.kind;
-        Some(step)
+        if let StepKind::Agent(step) = &self.kind { Some(step) } else { None }
     }
 
     pub fn is_review(&self) -> bool {
@@ -106,11 +111,8 @@ impl Step {
     pub(crate) fn templates(&self) -> &[Template] {
         match &self.kind {
             StepKind::Agent(step) => step.prompt.as_slice(),
+            StepKind::Run { command, .. } => command.templates(),
         }
-    }
-
-    fn writes(&self, agents: &[Agent]) -> bool {
-        self.as_agent().is_none_or(|step| agents[step.agent].can_write())
     }
 
     fn conversation(&self) -> Option<usize> {
@@ -174,6 +176,7 @@ impl Flow {
                 needs: needs[index].iter().map(|need| position[*need]).collect(),
                 ancestors,
                 after: Vec::new(),
+                writes: false,
                 revises: None,
                 origin: node.key_origin.clone(),
             };
@@ -194,9 +197,10 @@ impl Flow {
     /// Makes steps that cannot run together take turns, in the flow's order.
     pub(crate) fn order_conflicts(&mut self, agents: &[Agent]) {
         for index in 0..self.steps.len() {
+            self.steps[index].writes = self.steps[index].as_agent().is_none_or(|step| agents[step.agent].can_write());
             let step = &self.steps[index];
             let conflicts = |other: &Step| {
-                (step.writes(agents) && other.writes(agents))
+                (step.writes && other.writes)
                     || step.conversation().is_some_and(|agent| other.conversation() == Some(agent))
             };
             self.steps[index].after = (0..index).filter(|other| conflicts(&self.steps[*other])).collect();
@@ -213,8 +217,22 @@ fn kind(
     spec: &Spec,
     cast: &mut impl FnMut(&str, &Origin) -> Result<usize, Problem>,
 ) -> Result<StepKind, Problem> {
-    let Some(agent) = &spec.agent else {
-        return Err(node.problem("the step does nothing").help("give it an `agent`"));
+    let (agent, own_keys): (_, &[&str]) = match (&spec.agent, spec.run.is_some()) {
+        (Some(agent), false) => (Some(agent), &["agent", "prompt", "fresh", "max_rounds"]),
+        (None, true) => (None, &["run", "timeout"]),
+        _ => return Err(node.problem("a step does one thing").help("give it either an `agent` or a command to `run`")),
+    };
+    if let Some((key, node)) =
+        node.entries().find(|(key, _)| !["needs", "stage"].iter().chain(own_keys).any(|own| own == key))
+    {
+        return Err(node
+            .key_origin
+            .problem(format_args!("`{key}` does not go with `{}`", own_keys[0]))
+            .help("remove it"));
+    }
+    let Some(agent) = agent else {
+        let timeout = spec.timeout.as_ref().map(|span| span.0);
+        return Ok(StepKind::Run { command: Command::new(node.nearest(&["run"]))?, timeout });
     };
     Ok(StepKind::Agent(AgentStep {
         agent: cast(agent, node.nearest(&["agent"]).place())?,

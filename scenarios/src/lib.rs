@@ -4,34 +4,44 @@
 //! checked. This crate reads the scenario's own files, and does no other I/O.
 
 mod agent;
+mod command;
 mod digest;
 mod document;
 mod flow;
 mod graders;
 mod matrix;
+mod mcp;
 mod outline;
+mod output;
 mod plan;
 mod problem;
 mod provider;
 mod recipe;
+mod safety;
 mod script;
 pub mod statistics;
 mod tasks;
 mod template;
 mod unavailable;
 mod variant;
+mod workspace;
 
 pub use agent::{Agent, Settings};
+pub use command::{Command, command_line, quote};
 pub use digest::Digest;
 pub use document::Node;
 pub use flow::{AgentStep, Flow, Stage, Step, StepKind};
-pub use graders::{Grade, Grader};
+pub use graders::{Grade, Grader, Rule, RunRule};
+pub use mcp::{McpServer, Transport};
 pub use outline::Outline;
+pub use output::{Ending, Output, Ran};
 pub use plan::{Plan, Trial};
 pub use problem::{Origin, Problem, suggestion};
-pub use provider::{Api, Price, Provider};
+pub use provider::{Api, BUILT_IN_KEYS, Price, Provider};
 pub use recipe::{Recipe, read_text};
+pub use safety::{Approvals, Grants, Safety, SshProfile};
 pub use script::{Line, Script};
 pub use tasks::{Task, Tasks};
 pub use template::{Scope, Template};
-pub use variant::{Limits, Variant, Workspace};
+pub use variant::{Limits, Variant};
+pub use workspace::{Input, Workspace};

@@ -29,10 +29,12 @@ const SETTINGS: [&str; 15] = [
 ];
 
 /// Keys whose templates wait for a task. Any other is rendered once, for its variant.
-const PER_TASK: [&[&str]; 5] = [
+const PER_TASK: [&[&str]; 7] = [
     &["agents", "*", "instructions"],
     &["flow", "*", "prompt"],
     &["graders"],
+    &["flow", "*", "run"],
+    &["workspace"],
     &["providers", "*", "script"],
     &["input"],
 ];

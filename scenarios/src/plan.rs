@@ -1,8 +1,8 @@
 //! A scenario resolved and checked, and the trials that it makes.
 
 use crate::{
-    Digest, Outline, Problem, Recipe, Scope, Task, Tasks, Template, Variant, agent::Library, digest::Twins,
-    matrix::Axis,
+    Digest, Ending, Input, Origin, Outline, Output, Problem, Ran, Recipe, Scope, Task, Tasks, Template, Variant,
+    agent::Library, digest::Twins, matrix::Axis,
 };
 use indexmap::IndexMap;
 use std::{collections::HashSet, path::PathBuf, sync::Arc};
@@ -81,6 +81,43 @@ impl Plan {
         self.variants.len() as u64 * self.tasks.count() * u64::from(self.repeats)
     }
 
+    /// The user's files that its trials need, each with where the scenario names it.
+    pub fn inputs(&self) -> Result<IndexMap<Input, Origin>, Problem> {
+        let mut inputs = IndexMap::new();
+        for variant in &self.variants {
+            let varies =
+                variant.workspace.templates().chain(variant.grader_folders()).any(|template| !template.is_plain());
+            for task in self.tasks.iter().take(if varies { usize::MAX } else { 1 }) {
+                let (scope, _) =
+                    Trial { variant: variant.clone(), task: task.into(), repeat: 1, ordinal: 0 }.scope()?;
+                inputs.extend(
+                    variant
+                        .workspace
+                        .input(&scope, &self.recipe)?
+                        .map(|input| (input, variant.workspace.origin.clone())),
+                );
+                for folder in variant.grader_folders() {
+                    inputs.insert(
+                        Input::GraderFiles(self.recipe.locate(&folder.render_filled(&scope)?)),
+                        folder.origin().clone(),
+                    );
+                }
+            }
+        }
+        Ok(inputs)
+    }
+
+    /// The scenario, the task file, and any folder such as `hidden` in `hidden/{{ task.id }}`, which holds the answers
+    /// to the tasks that this plan leaves out as well.
+    pub fn answer_paths(&self) -> Vec<PathBuf> {
+        let folders = self.variants.iter().flat_map(|variant| variant.grader_folders());
+        let split = folders.filter_map(|folder| folder.source().trim_end_matches('/').rsplit_once('/'));
+        let parents = split
+            .filter(|(parent, last)| last.contains("{{") && !parent.contains("{{"))
+            .map(|(parent, _)| self.recipe.locate(parent));
+        parents.chain(self.task_file.clone()).chain([self.recipe.path()]).collect()
+    }
+
     /// Renders every template for every task, so that a fault in row 9,000 is found before anything is paid for.
     pub fn rehearse(&self) -> Result<(), Problem> {
         let mut seen = HashSet::new();
@@ -145,8 +182,15 @@ impl Trial {
         let (scope, input) = self.scope()?;
         let Variant { agents, flow, graders, .. } = &*self.variant;
         let blank = |positions: &mut dyn Iterator<Item = usize>| {
-            scope.with_steps(positions.map(|step| (&flow.steps[step].name, Some(Arc::default()))))
+            let output = |step: &crate::Step| match step.as_agent() {
+                Some(_) => Output::Text(Arc::default()),
+                None => Output::Command(Ran::silent(Ending::Code(0)).into()),
+            };
+            scope
+                .with_steps(positions.map(|step| &flow.steps[step]).map(|step| (&step.name, Some(output(step)))))
+                .with("diff", "")
         };
+        self.variant.workspace.templates().try_for_each(|template| template.render(&scope).map(drop))?;
         for agent in agents {
             agent.instructions.iter().try_for_each(|template| template.render(&scope).map(drop))?;
             let mut lines = agent.provider.scripts.get(&*agent.model).into_iter().flat_map(|script| script.templates());

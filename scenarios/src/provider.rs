@@ -92,19 +92,21 @@ const fn hosted(
 }
 
 const BUILT_IN: [BuiltIn; 6] = [
-    hosted("openai", Api::OpenaiChat, "https://api.openai.com/v1", "OPENAI_BASE_URL", "OPENAI_API_KEY"),
-    hosted("anthropic", Api::Anthropic, "https://api.anthropic.com", "ANTHROPIC_BASE_URL", "ANTHROPIC_API_KEY"),
+    hosted("openai", Api::OpenaiChat, "https://api.openai.com/v1", "OPENAI_BASE_URL", BUILT_IN_KEYS[0]),
+    hosted("anthropic", Api::Anthropic, "https://api.anthropic.com", "ANTHROPIC_BASE_URL", BUILT_IN_KEYS[1]),
     hosted(
         "gemini",
         Api::OpenaiChat,
         "https://generativelanguage.googleapis.com/v1beta/openai",
         "GEMINI_BASE_URL",
-        "GEMINI_API_KEY",
+        BUILT_IN_KEYS[2],
     ),
-    hosted("openrouter", Api::OpenaiChat, "https://openrouter.ai/api/v1", "OPENROUTER_BASE_URL", "OPENROUTER_API_KEY"),
+    hosted("openrouter", Api::OpenaiChat, "https://openrouter.ai/api/v1", "OPENROUTER_BASE_URL", BUILT_IN_KEYS[3]),
     BuiltIn { api_key_env: None, ..hosted("ollama", Api::OpenaiChat, "http://127.0.0.1:11434/v1", "OLLAMA_HOST", "") },
     BuiltIn { name: "local", api: Api::Local, base_url: None, base_url_env: None, api_key_env: None },
 ];
+
+pub const BUILT_IN_KEYS: [&str; 4] = ["OPENAI_API_KEY", "ANTHROPIC_API_KEY", "GEMINI_API_KEY", "OPENROUTER_API_KEY"];
 
 impl Provider {
     /// `used_at` is where an agent names the provider.

@@ -19,8 +19,8 @@ pub struct Recipe {
     pub text: String,
     /// Each is `path=value`.
     pub sets: Vec<String>,
-    /// The text of each spark that the scenario names.
-    sparks: BTreeMap<String, String>,
+    /// Each spark and policy file that the scenario names.
+    texts: BTreeMap<String, String>,
 }
 
 impl Recipe {
@@ -31,13 +31,13 @@ impl Recipe {
     }
 
     pub fn new(file: &str, folder: PathBuf, text: String, sets: &[String]) -> Self {
-        Self { file: file.to_owned(), folder, text, sets: sets.to_vec(), sparks: BTreeMap::new() }
+        Self { file: file.to_owned(), folder, text, sets: sets.to_vec(), texts: BTreeMap::new() }
     }
 
     /// A path that the scenario names: relative to its folder, or to the user's home after `~/`.
     pub fn locate(&self, path: &str) -> PathBuf {
         let in_home = path.strip_prefix("~/").zip(std::env::home_dir()).map(|(rest, home)| home.join(rest));
-        in_home.unwrap_or_else(|| self.folder.join(path))
+        in_home.unwrap_or_else(|| self.folder.join(path)).components().collect()
     }
 
     /// The scenario file itself.
@@ -57,16 +57,21 @@ impl Recipe {
 
     /// A spark's text, by its bundled name or its path.
     pub(crate) fn spark(&mut self, name: &str) -> Result<&str, Problem> {
-        if !self.sparks.contains_key(name) {
+        if !self.texts.contains_key(name) && !name.contains(['/', '.']) {
             let bundled = troupe_sparks::BUNDLED.iter().find(|(id, _)| *id == name);
-            let text = match bundled {
-                Some((_, text)) => (*text).to_owned(),
-                None if name.contains(['/', '.']) => read_text(&self.locate(name), MAX_SCENARIO_BYTES)?,
-                None => return Err(Problem::unknown("spark", name, troupe_sparks::BUNDLED.map(|(id, _)| id))),
-            };
-            self.sparks.insert(name.to_owned(), text);
+            let (_, text) =
+                bundled.ok_or_else(|| Problem::unknown("spark", name, troupe_sparks::BUNDLED.map(|(id, _)| id)))?;
+            self.texts.insert(name.to_owned(), (*text).to_owned());
         }
-        Ok(&self.sparks[name])
+        self.text_of(name)
+    }
+
+    /// A file's text, as it was when the recipe first read it.
+    pub(crate) fn text_of(&mut self, path: &str) -> Result<&str, Problem> {
+        if !self.texts.contains_key(path) {
+            self.texts.insert(path.to_owned(), read_text(&self.locate(path), MAX_SCENARIO_BYTES)?);
+        }
+        Ok(&self.texts[path])
     }
 }
 

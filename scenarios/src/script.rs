@@ -11,7 +11,7 @@ pub struct Script(Vec<Source>);
 #[derive(Debug, Clone, Serialize)]
 struct Source {
     say: Option<Template>,
-    /// Each tool's name, and its arguments, in which every text is a template.
+    /// Each tool's name and arguments, in which every text is a template.
     calls: Vec<(String, Json)>,
     error: Option<String>,
     #[serde(skip)]
@@ -57,7 +57,7 @@ impl Script {
     pub fn line(&self, earlier: usize, scope: &Scope) -> Result<Line, Problem> {
         let source = &self.0[earlier.min(self.0.len() - 1)];
         let mut calls = source.calls.clone();
-        let texts = calls.iter_mut().flat_map(|(_, arguments)| texts_in(arguments));
+        let texts = calls.iter_mut().flat_map(|(tool, arguments)| [tool].into_iter().chain(texts_in(arguments)));
         for (text, template) in texts.zip(&source.templates) {
             *text = template.render(scope)?.to_string();
         }
@@ -79,7 +79,7 @@ impl Source {
         let calls = spec.tool.map(|tool| CallSpec { tool, args: spec.args }).into_iter().chain(spec.calls);
         let mut calls: Vec<_> =
             calls.map(|call| (call.tool, call.args.unwrap_or_else(|| serde_json::json!({})))).collect();
-        let texts = calls.iter_mut().flat_map(|(_, arguments)| texts_in(arguments));
+        let texts = calls.iter_mut().flat_map(|(tool, arguments)| [tool].into_iter().chain(texts_in(arguments)));
         let templates = texts.map(|text| Template::new(text, node.place())).collect::<Result<_, _>>()?;
         Ok(Self { say: node.get("say").map(Template::of).transpose()?, calls, error: spec.error, templates })
     }

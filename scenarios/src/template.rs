@@ -1,6 +1,6 @@
 //! Templates, and the names that they can read.
 
-use crate::{Node, Origin, Problem, suggestion};
+use crate::{Node, Origin, Output, Problem, suggestion};
 use minijinja::{
     Environment, ErrorKind, UndefinedBehavior, Value,
     syntax::SyntaxConfig,
@@ -45,7 +45,7 @@ impl Template {
         }
     }
 
-    fn escaping(source: &str, origin: &Origin, escape: fn(String) -> String) -> Result<Self, Problem> {
+    pub(crate) fn escaping(source: &str, origin: &Origin, escape: fn(String) -> String) -> Result<Self, Problem> {
         let compiled = is_template(source).then(|| compile(source, escape)).transpose().map_err(|error| {
             let help = "to write braces as text, put them between {% raw %} and {% endraw %}";
             origin.problem(format_args!("the template is malformed: {}", describe(&error))).help(help)
@@ -85,6 +85,13 @@ impl Template {
         })
     }
 
+    /// Renders to something that is not blank.
+    pub fn render_filled(&self, scope: &Scope) -> Result<Arc<str>, Problem> {
+        let blank =
+            || self.origin.problem(format_args!("`{}` is empty", self.source)).help("fill it in, or drop the task");
+        Some(self.render(scope)?).filter(|text| !text.trim().is_empty()).ok_or_else(blank)
+    }
+
     /// Renders before the run, when what steps will say is a blank. Only an unknown name is then surely a fault.
     pub(crate) fn rehearse(&self, scope: &Scope) -> Result<(), Problem> {
         match self.render(scope) {
@@ -94,7 +101,7 @@ impl Template {
     }
 
     pub(crate) fn reads_results(&self) -> bool {
-        ["steps", "output", "message"].iter().any(|name| self.reads(name))
+        ["steps", "output", "message", "diff"].iter().any(|name| self.reads(name))
     }
 
     fn undefined_name(&self, scope: &Scope) -> Option<Problem> {
@@ -178,8 +185,11 @@ impl Scope {
     }
 
     /// Adds `steps`. One that has no output is null.
-    pub fn with_steps<'a>(&self, steps: impl Iterator<Item = (&'a Arc<str>, Option<Arc<str>>)>) -> Self {
-        self.with("steps", Value::from_pairs(steps.map(|(name, output)| (name.clone(), Value::from(output)))))
+    pub fn with_steps<'a>(&self, steps: impl Iterator<Item = (&'a Arc<str>, Option<Output>)>) -> Self {
+        self.with(
+            "steps",
+            Value::from_pairs(steps.map(|(name, output)| (name.clone(), Value::from(output.map(Output::value))))),
+        )
     }
 
     fn value(&self) -> Value {

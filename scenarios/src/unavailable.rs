@@ -3,17 +3,13 @@
 use crate::{Node, Problem};
 
 /// Each row is a path to a map, where `*` is any key, and keys of that map.
-const UNAVAILABLE: [(&[&str], &[&str]); 5] = [
-    (
-        &["agents", "*"],
-        &["cli", "delegates", "mcp", "preset", "agent_mode", "agentMode", "toolbox_path", "toolboxPath"],
-    ),
+const UNAVAILABLE: [(&[&str], &[&str]); 4] = [
+    (&["agents", "*"], &["cli", "delegates", "preset", "agent_mode", "agentMode", "toolbox_path", "toolboxPath"]),
     (
         &["flow", "*"],
         &[
             "vote",
             "terminal",
-            "run",
             "approve",
             "copies",
             "rounds",
@@ -26,8 +22,7 @@ const UNAVAILABLE: [(&[&str], &[&str]); 5] = [
             "phases",
         ],
     ),
-    (&["graders", "*"], &["judge", "run"]),
-    (&["workspace"], &["git", "setup"]),
+    (&["graders", "*"], &["judge"]),
     (&["limits"], &["max_cost"]),
 ];
 

@@ -1,7 +1,7 @@
 //! One variant, resolved: the team, its flow, its workspace, its limits and its graders.
 
 use crate::{
-    Agent, Digest, Flow, Grader, Node, Origin, Problem, Scope, Template,
+    Agent, Command, Digest, Flow, Grader, Node, Origin, Problem, Safety, Scope, StepKind, Template, Workspace,
     agent::{self, Library},
     document::Value,
     matrix::Point,
@@ -11,10 +11,23 @@ use indexmap::IndexMap;
 use minijinja::value::Serde;
 use serde::{Deserialize, Serialize, de::IgnoredAny};
 use serde_json::{Value as Json, json};
-use std::{path::PathBuf, sync::Arc, time::Duration};
+use std::{sync::Arc, time::Duration};
 
 /// Top-level keys that a variant can change.
-pub(crate) const KEYS: [&str; 7] = ["providers", "agents", "workspace", "flow", "result", "limits", "graders"];
+pub(crate) const KEYS: [&str; 12] = [
+    "providers",
+    "agents",
+    "workspace",
+    "flow",
+    "result",
+    "limits",
+    "graders",
+    "keep_artifacts",
+    "sandbox",
+    "policy",
+    "approvals",
+    "ssh",
+];
 
 #[derive(Debug)]
 pub struct Variant {
@@ -26,21 +39,18 @@ pub struct Variant {
     /// Those that the flow casts.
     pub agents: Vec<Agent>,
     pub flow: Flow,
-    pub workspace: Option<Workspace>,
+    pub workspace: Workspace,
+    pub safety: Safety,
     pub limits: Limits,
     pub graders: Vec<Grader>,
+    /// The variables that hold the keys of its providers and servers, used or not.
+    pub key_variables: Vec<String>,
     pub(crate) max_parallel: usize,
     /// What `tasks.input` says.
     pub(crate) input: Option<Template>,
     pub(crate) values: serde_json::Map<String, Json>,
     pub(crate) scope: Scope,
     pub(crate) reads_task_id: bool,
-}
-
-#[derive(Debug, Clone)]
-pub struct Workspace {
-    pub copy: PathBuf,
-    pub origin: Origin,
 }
 
 /// For each trial.
@@ -50,6 +60,8 @@ pub struct Limits {
     pub max_turns: u32,
     pub max_tokens: Option<u64>,
     pub timeout: Option<Duration>,
+    /// For one command.
+    pub command_timeout: Duration,
 }
 
 #[derive(Deserialize)]
@@ -59,12 +71,7 @@ struct LimitsSpec {
     max_turns: Option<u32>,
     max_tokens: Option<u64>,
     timeout: Option<Span>,
-}
-
-#[derive(Deserialize)]
-#[serde(deny_unknown_fields)]
-struct WorkspaceSpec {
-    copy: String,
+    command_timeout: Option<Span>,
 }
 
 impl Variant {
@@ -75,11 +82,12 @@ impl Variant {
             return Err(Problem::unknown("key", key, KEYS).at(&node.key_origin));
         }
         let absent = Node::default();
-        let [providers, agents, workspace, flow, _, limits, graders] =
+        let [providers, agents, workspace, flow, _, limits, graders, keep_artifacts, safety @ ..] =
             KEYS.map(|key| scenario.get(key).unwrap_or(&absent));
         // What the flow leaves unused is checked too: a misspelt key is an error wherever it stands.
+        let mut key_variables = Vec::new();
         for name in providers.typed::<IndexMap<String, IgnoredAny>>()?.keys() {
-            Provider::resolve(name, providers, providers.place())?;
+            key_variables.extend(Provider::resolve(name, providers, providers.place())?.api_key_env);
         }
         let specs = agents.typed::<IndexMap<String, agent::Spec>>()?;
         if specs.is_empty() {
@@ -105,6 +113,9 @@ impl Variant {
         let mut flow = Flow::resolve(&flow, scenario.get("result"), &mut position_of)?;
         flow.order_conflicts(&cast);
 
+        key_variables
+            .extend(cast.iter().flat_map(|agent| &agent.mcp).filter_map(|server| server.key_variable().cloned()));
+
         let spec: LimitsSpec = limits.typed()?;
         if let Some((key, zero)) = limits.entries().find(|(_, node)| node.as_text() == Some("0")) {
             return Err(zero
@@ -112,20 +123,22 @@ impl Variant {
                 .help("raise it, or leave it out"));
         }
         graders.typed::<IndexMap<String, IgnoredAny>>()?;
-        let copy = workspace.typed::<Option<WorkspaceSpec>>()?.map(|spec| library.recipe.locate(&spec.copy));
         let mut variant = Self {
             name: name.into(),
             group: group.into(),
             digest: Digest::default(),
             agents: cast,
             flow,
-            workspace: copy.map(|copy| Workspace { copy, origin: workspace.nearest(&["copy"]).place().clone() }),
+            workspace: Workspace::resolve(workspace, keep_artifacts)?,
+            safety: Safety::resolve(safety, library.recipe)?,
             limits: Limits {
                 max_turns: spec.max_turns.unwrap_or(100),
                 max_tokens: spec.max_tokens,
                 timeout: spec.timeout.map(|span| span.0),
+                command_timeout: spec.command_timeout.map_or(Duration::from_secs(600), |span| span.0),
             },
             graders: graders.entries().map(|(name, node)| Grader::resolve(name, node)).collect::<Result<_, _>>()?,
+            key_variables,
             max_parallel: spec.max_parallel.unwrap_or(8) as usize,
             input: scenario.get("input").map(Template::of).transpose()?,
             scope: Scope::default().with("variant", Serde(&values)),
@@ -139,9 +152,37 @@ impl Variant {
             "flow": variant.flow,
             "limits": variant.limits,
             "input": variant.input,
+            "setup": variant.workspace.setup,
+            "network": variant.safety.sandbox.network.then_some(true),
+            "policy": variant.safety.policy.as_ref().map(|(_, text)| text),
             "variant": variant.values_read_by(&variant.team_templates().collect::<Vec<_>>()),
         }));
         Ok(variant)
+    }
+
+    /// Those that the scenario itself gives.
+    pub fn commands(&self) -> impl Iterator<Item = &Command> {
+        let of_steps = self
+            .flow
+            .steps
+            .iter()
+            .filter_map(|step| if let StepKind::Run { command, .. } = &step.kind { Some(command) } else { None });
+        let of_graders = self.graders.iter().filter_map(Grader::as_run).map(|rule| &rule.command);
+        self.workspace.setup.iter().chain(of_steps).chain(of_graders)
+    }
+
+    pub(crate) fn grader_folders(&self) -> impl Iterator<Item = &Template> {
+        self.graders.iter().filter_map(|grader| grader.as_run()?.folder.as_ref())
+    }
+
+    pub fn starts_processes(&self) -> bool {
+        let starts = |agent: &Agent| agent.has_tool("run_command") || agent.mcp.iter().any(|server| server.is_local());
+        self.commands().next().is_some() || self.agents.iter().any(starts)
+    }
+
+    /// Whether each trial needs files of its own. If nothing can write, trials share one copy.
+    pub fn writes(&self) -> bool {
+        self.flow.steps.iter().any(|step| step.writes) || self.graders.iter().any(|grader| grader.as_run().is_some())
     }
 
     /// The templates that shape what the team does.
@@ -149,7 +190,12 @@ impl Variant {
         let prompts = self.flow.steps.iter().flat_map(|step| step.templates());
         let scripts = self.agents.iter().filter_map(|agent| agent.provider.scripts.get(&*agent.model));
         let instructions = self.agents.iter().filter_map(|agent| agent.instructions.as_ref());
-        self.input.iter().chain(instructions).chain(prompts).chain(scripts.flat_map(|script| script.templates()))
+        self.input
+            .iter()
+            .chain(self.workspace.templates())
+            .chain(instructions)
+            .chain(prompts)
+            .chain(scripts.flat_map(|script| script.templates()))
     }
 
     fn values_read_by(&self, templates: &[&Template]) -> Json {
@@ -175,7 +221,9 @@ impl Variant {
         Digest::of_json(json!([
             self.digest,
             self.agents.iter().map(|agent| &agent.provider).collect::<Vec<_>>(),
-            self.workspace.as_ref().map(|workspace| workspace.copy.to_string_lossy()),
+            self.agents.iter().flat_map(|agent| &agent.mcp).map(|server| &server.transport).collect::<Vec<_>>(),
+            self.workspace,
+            self.safety,
             self.graders,
             self.values_read_by(&templates),
         ]))

@@ -1,7 +1,9 @@
 //! A scratch project to run `troupe` in.
 
-pub mod server;
+mod processes;
+mod server;
 
+pub use processes::*;
 pub use server::{Received, Response, Server};
 
 use serde_json::Value;
@@ -63,9 +65,19 @@ impl Project {
         self
     }
 
+    pub fn read(&self, name: &str) -> String {
+        fs::read_to_string(self.path(name)).unwrap()
+    }
+
     pub fn command(&self, arguments: &[&str]) -> Command {
-        let mut command = Command::new(env!("CARGO_BIN_EXE_troupe"));
-        command.args(arguments).current_dir(self.path("")).stdin(Stdio::null()).env_clear();
+        let mut command = self.program(env!("CARGO_BIN_EXE_troupe"));
+        command.args(arguments);
+        command
+    }
+
+    fn program(&self, name: &str) -> Command {
+        let mut command = Command::new(name);
+        command.current_dir(self.path("")).stdin(Stdio::null()).env_clear();
         command.env("PATH", std::env::var_os("PATH").unwrap()).env("HOME", self.scratch.path().join("home"));
         command.env("TROUPE_HOME", self.scratch.path().join("state")).envs(self.variables.clone());
         command
@@ -119,6 +131,11 @@ impl Ran {
 
     pub fn json(&self) -> Value {
         serde_json::from_str(&self.stdout).unwrap()
+    }
+
+    /// That of the run whose results these are.
+    pub fn folder(&self) -> PathBuf {
+        self.json()["folder"].as_str().unwrap().into()
     }
 
     pub fn lines(&self) -> Vec<Value> {

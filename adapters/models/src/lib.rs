@@ -7,7 +7,7 @@ mod openai_chat;
 mod scripted;
 
 pub use history::History;
-pub use http::prepare_tls;
+pub use http::{client_for, prepare_tls};
 pub use model::{ErrorKind, Model, ModelError, Request};
 pub use scripted::Scripted;
 pub use troupe_scenarios::Settings;

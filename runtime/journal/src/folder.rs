@@ -18,8 +18,8 @@ pub struct RunFolder(PathBuf);
 #[derive(Debug, Clone, Serialize, Deserialize)]
 pub struct Frozen {
     pub recipe: Recipe,
-    /// For each workspace that the scenario names, the stored tree of its files.
-    pub bases: BTreeMap<String, Hash>,
+    /// The stored tree of each workspace and each grader's folder that the scenario names.
+    pub inputs: BTreeMap<String, Hash>,
 }
 
 impl RunFolder {

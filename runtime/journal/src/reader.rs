@@ -80,6 +80,25 @@ impl Reader {
         Ok(self.records(TrialId::RUN)?.into_iter().filter_map(planned).collect())
     }
 
+    /// Checks that no record was changed, removed, moved or cut off, and gives each to `visit` with its hash.
+    /// Returns the last hash.
+    pub fn audit(&self, is_live: bool, mut visit: impl FnMut(Record, blake3::Hash)) -> Result<blake3::Hash, Error> {
+        self.check_chain(|offset, payload, end| {
+            self.journal.decode(offset, payload).map(|record| visit(record, end.link.into()))
+        })?;
+        let fault = match (self.head, self.ending) {
+            (None, _) => "`head` is missing or was changed, so the journal's end cannot be vouched for",
+            (Some(head), _) if head.length > self.end.length => {
+                "the journal ends there, and `head` says that it was longer"
+            }
+            (Some(head), _) if !self.journal.holds(head) => "the journal does not have the hash that `head` gives",
+            (_, End::Damaged(fault)) => fault,
+            (_, End::Torn) if !is_live => "the last record is cut off",
+            _ => return Ok(self.end.link.into()),
+        };
+        Err(self.journal.damaged(self.end.length, fault))
+    }
+
     /// Checks every record from the first, and gives each to `visit`.
     pub(crate) fn check_chain(&self, visit: impl FnMut(u64, &[u8], Mark) -> Result<(), Error>) -> Result<(), Error> {
         match self.journal.scan(self.journal.start, visit)? {

@@ -41,6 +41,8 @@ struct Packs {
     /// This writer's pack, and its length.
     own: Option<(Arc<File>, u64)>,
     count: u32,
+    /// How much of that pack is on disk for sure.
+    synced: u64,
 }
 
 #[derive(Clone)]
@@ -129,9 +131,14 @@ impl Store {
 
     /// Call it before the journal names what was put.
     pub fn sync(&self) -> Result<(), Error> {
-        let Some((pack, _)) = self.packs().own.clone() else { return Ok(()) };
+        let synced = self.packs().synced;
+        let own = self.packs().own.clone();
+        let Some((pack, length)) = own.filter(|(_, length)| *length > synced) else { return Ok(()) };
         pack.sync_data().map_err(Error::at(&self.folder))?;
-        self.folder.ancestors().take(2).try_for_each(sync_folder)
+        self.folder.ancestors().take(if synced == 0 { 2 } else { 0 }).try_for_each(sync_folder)?;
+        let mut packs = self.packs();
+        packs.synced = packs.synced.max(length);
+        Ok(())
     }
 
     fn packs(&self) -> MutexGuard<'_, Packs> {

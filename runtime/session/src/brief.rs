@@ -2,7 +2,7 @@
 
 use crate::{State, Text};
 use std::sync::LazyLock;
-use troupe_scenarios::{AgentStep, Flow, Origin, Problem, Scope, Step, Template, Trial};
+use troupe_scenarios::{AgentStep, Flow, Origin, Output, Problem, Scope, Step, Template, Trial};
 
 macro_rules! prompt {
     ($file:literal) => {
@@ -36,10 +36,30 @@ impl Brief {
         &self.trial.variant.flow
     }
 
+    /// What the templates of `step` read.
+    pub fn step_scope(&self, state: &State, step: &Step) -> Scope {
+        self.scope_with(state, &step.ancestors).with("diff", self.diff(state, step))
+    }
+
+    pub fn grading_scope(&self, state: &State) -> Scope {
+        let scope = self.scope_with(state, &Vec::from_iter(0..self.flow().steps.len()));
+        let diff = state.snapshot.as_ref().map(|snapshot| snapshot.diff.clone());
+        scope
+            .with("output", state.conclusion.as_ref().map(|(_, output)| output.clone()))
+            .with("diff", diff.unwrap_or_default())
+    }
+
     /// The trial's names, and the outputs of the steps at `positions`.
-    pub(crate) fn scope_with(&self, state: &State, positions: impl IntoIterator<Item = usize>) -> Scope {
-        let names = positions.into_iter().map(|position| &self.flow().steps[position].name);
+    fn scope_with(&self, state: &State, positions: &[usize]) -> Scope {
+        let names = positions.iter().map(|position| &self.flow().steps[*position].name);
         self.scope.with_steps(names.map(|name| (name, state.output(name))))
+    }
+
+    /// As the steps that `step` needs left it, whatever a parallel step has done since.
+    fn diff(&self, state: &State, step: &Step) -> Text {
+        let diffs =
+            step.ancestors.iter().filter_map(|ancestor| state.step(&self.flow().steps[*ancestor].name)?.diff.clone());
+        diffs.max_by_key(|(order, _)| *order).map(|(_, diff)| diff).unwrap_or_default()
     }
 
     /// What opens a round of `step`.
@@ -49,17 +69,17 @@ impl Brief {
         };
         // A fresh conversation has seen neither the task nor its own work.
         let prompt = agent.fresh.then(|| self.first_prompt(state, step, agent)).transpose()?;
-        let reviews = sent_back.feedback.iter().map(|(review, text)| (review, Some(text.clone())));
-        REVISION.render(
-            &Scope::default().with_steps(reviews).with("prompt", prompt).with("previous", sent_back.output.clone()),
-        )
+        let reviews = sent_back.feedback.iter().map(|(review, text)| (review, Some(Output::Text(text.clone()))));
+        REVISION.render(&Scope::default().with_steps(reviews).with("prompt", prompt).with("previous", sent_back.text()))
     }
 
     fn first_prompt(&self, state: &State, step: &Step, agent: &AgentStep) -> Result<Text, Problem> {
         let prompt = match &agent.prompt {
-            Some(template) => template.render(&self.scope_with(state, step.ancestors.iter().copied()))?,
+            Some(template) => template.render(&self.step_scope(state, step))?,
             None => {
-                HANDOFF.render(&self.scope_with(state, step.needs.iter().copied()).with("input", self.input.clone()))?
+                let diff = if step.is_review() { self.diff(state, step) } else { Text::default() };
+                HANDOFF
+                    .render(&self.scope_with(state, &step.needs).with("input", self.input.clone()).with("diff", diff))?
             }
         };
         let asks_itself =

@@ -5,7 +5,7 @@ use crate::{
     state::{Progress, StepState},
 };
 use std::sync::Arc;
-use troupe_scenarios::{AgentStep, Problem, Step, StepKind};
+use troupe_scenarios::{AgentStep, Grade, Grader, Problem, Step, StepKind};
 
 /// The next events. Apply them and ask again, until there are none and only [`State::work`] is left.
 pub fn decide(state: &State, brief: &Brief) -> Vec<Event> {
@@ -16,8 +16,8 @@ pub fn decide(state: &State, brief: &Brief) -> Vec<Event> {
     };
     match decided {
         Ok(events) => events,
-        // Turns under way are paid for, so they finish first.
-        Err(_) if state.open_turns().next().is_some() => Vec::new(),
+        // Work under way is paid for, so it finishes first.
+        Err(_) if !state.work(brief).is_empty() => Vec::new(),
         Err(problem) => vec![Event::Failed { error: problem.message.into() }],
     }
 }
@@ -65,7 +65,11 @@ fn walk(state: &State, brief: &Brief) -> Result<Vec<Event>, Problem> {
 
 /// The next turn of a running step, or its end.
 fn advance(state: &State, brief: &Brief, step: &Step, known: &StepState) -> Result<Vec<Event>, Problem> {
-    let StepKind::Agent(agent) = &step.kind;
+    let end = |verdict| {
+        let is_saved = known.is_snapshotted || !step.writes;
+        Ok(Vec::from_iter(is_saved.then(|| Event::StepEnded { step: step.name.clone(), round: known.round, verdict })))
+    };
+    let StepKind::Agent(agent) = &step.kind else { return end(None) };
     let Some(last) = known.turns.last() else {
         return Ok(start_turn(brief, step, agent, known, brief.prompt(state, step, agent)?));
     };
@@ -76,7 +80,7 @@ fn advance(state: &State, brief: &Brief, step: &Step, known: &StepState) -> Resu
     if step.is_review() && verdict.is_none() && known.turns.len() == 1 {
         return Ok(start_turn(brief, step, agent, known, Brief::verdict_prompt()?));
     }
-    Ok(vec![Event::StepEnded { step: step.name.clone(), round: known.round, verdict }])
+    end(verdict)
 }
 
 fn start_turn(brief: &Brief, step: &Step, cast: &AgentStep, known: &StepState, prompt: Text) -> Vec<Event> {
@@ -132,24 +136,24 @@ fn conclude(state: &State, brief: &Brief, known: &[&StepState], held: &[bool]) -
         }
         _ => Outcome::Unapproved,
     };
-    Event::Concluded { outcome, output: result.and_then(|result| result.output.clone()).unwrap_or_default() }
+    Event::Concluded { outcome, output: result.map(StepState::text).unwrap_or_default() }
 }
 
+/// Scores all that can be told from the output. The other graders are [`crate::Work`].
 fn grade(state: &State, brief: &Brief, output: &Text) -> Vec<Event> {
-    let graders = brief.trial.variant.graders.iter();
-    let mut due = graders.filter(|grader| !state.scored.contains(&(grader.name.clone(), grader.digest))).peekable();
+    let mut due = state.due_graders(brief).map(|position| &brief.trial.variant.graders[position]).peekable();
     if due.peek().is_none() {
         return vec![Event::Completed];
     }
-    let scope = brief.scope_with(state, 0..brief.flow().steps.len()).with("output", output.clone());
-    due.map(|grader| {
-        let grade = grader.grade(output, &scope);
-        Event::Scored {
-            grader: grader.name.clone(),
-            digest: grader.digest,
-            score: grade.score,
-            reason: grade.reason.into(),
-        }
-    })
-    .collect()
+    let scope = brief.grading_scope(state);
+    due.filter_map(|grader| Some(scored(grader, grader.grade(output, &scope)?))).collect()
+}
+
+pub fn scored(grader: &Grader, grade: Grade) -> Event {
+    Event::Scored {
+        grader: grader.name.clone(),
+        digest: grader.digest,
+        score: grade.score,
+        reason: grade.reason.into(),
+    }
 }

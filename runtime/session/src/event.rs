@@ -3,10 +3,10 @@
 //! bincode does not describe itself, so a released shape is fixed for good: enums only gain variants, at the end, and
 //! no struct or variant gains, loses or reorders a field.
 
-use crate::{Part, Reply, Text, ToolResult, Verdict};
+use crate::{Part, Reply, Text, ToolResult, ToolSpec, Verdict};
 use serde::{Deserialize, Serialize};
 use std::{fmt, sync::Arc};
-use troupe_scenarios::{Digest, Stage};
+use troupe_scenarios::{Digest, Ran, Stage};
 use troupe_sparks::Phase;
 
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
@@ -65,6 +65,7 @@ pub enum Event {
         place: Place,
         error: Text,
     },
+    Decided(Arc<Decision>),
     Called(Arc<Call>),
     TurnEnded {
         turn: TurnKey,
@@ -156,6 +157,13 @@ pub struct Place {
     pub call: u32,
 }
 
+impl Place {
+    /// For a call that a session makes itself, outside any turn.
+    pub fn outside_turns(step: Text, round: u32, call: u32) -> Self {
+        Self { turn: TurnKey { session: 0, step, round, copy: 0, turn: u32::MAX }, call }
+    }
+}
+
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct Turn {
     pub key: TurnKey,
@@ -189,6 +197,99 @@ pub enum Answer {
         tool: Text,
         result: ToolResult,
     },
+    /// Of a `run` step.
+    Command(Arc<Ran>),
+    Snapshot(Snapshot),
+    /// What an MCP server offers.
+    Tools(Vec<Offer>),
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Offer {
+    /// The tool's name at its server.
+    pub own_name: Text,
+    pub spec: ToolSpec,
+    /// As the server says.
+    pub only_reads: bool,
+}
+
+/// The workspace, as it differs from its base. The hashes are of objects in the run folder.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Snapshot {
+    pub changes: [u8; 32],
+    /// The whole diff.
+    pub patch: [u8; 32],
+    /// The diff as a reviewer gets it: redacted and bounded.
+    pub diff: Text,
+}
+
+/// What the gate made of a call. For one that goes ahead and has an effect, this is also its intent.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Decision {
+    pub place: Place,
+    pub tool: Text,
+    /// The command, or the files.
+    pub subject: Text,
+    pub level: Level,
+    pub rule: Text,
+    pub why: Text,
+    /// Given when the level is `Confirm`.
+    pub approval: Option<Approval>,
+    pub has_effect: bool,
+    /// Whether the kernel confined the call.
+    pub enforced: bool,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Level {
+    Allow,
+    Confirm,
+    Block,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Approval {
+    Once,
+    /// This exact call, for the rest of the session.
+    Session,
+    /// By an earlier `Session`.
+    Remembered,
+    Denied,
+    /// There was nobody to ask, which is a denial.
+    Unattended,
+}
+
+/// Something that only a person can say.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Question {
+    pub place: Place,
+    /// An agent or a step.
+    pub asker: Text,
+    pub about: About,
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub enum About {
+    /// Whether a tool call may go ahead.
+    Call { tool: Text, subject: Text, why: Text, may_remember: bool },
+    /// An agent's own question.
+    Words(Text),
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Response {
+    pub approval: Approval,
+    /// An answer, or a reason. It may be empty.
+    pub text: Text,
+}
+
+impl Decision {
+    pub fn permits(&self) -> bool {
+        self.level == Level::Allow
+            || matches!(self.approval, Some(Approval::Once | Approval::Session | Approval::Remembered))
+    }
 }
 
 /// Why a turn ended.

@@ -15,7 +15,7 @@ mod tests;
 mod verdict;
 
 pub use brief::Brief;
-pub use decide::{decide, end_turn};
+pub use decide::{decide, end_turn, scored};
 pub use event::*;
 pub use message::*;
 pub use past::{conversation, recorded_calls};

@@ -42,7 +42,7 @@ pub struct ToolResult {
 }
 
 /// What a model is told about a tool.
-#[derive(Debug, Clone, PartialEq)]
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct ToolSpec {
     pub name: Text,
     pub description: Text,

@@ -16,7 +16,7 @@ pub fn conversation(events: &[Event], name: &str) -> Vec<Message> {
                 own.insert(&turn.key);
                 messages.push(Message::User(turn.prompt.clone()));
             }
-            Event::Called(call) if own.contains(&call.place.turn) => messages.push(call.answer.message()),
+            Event::Called(call) if own.contains(&call.place.turn) => messages.extend(call.answer.message()),
             Event::TurnEnded { turn, .. } if own.contains(turn) => finished = messages.len(),
             _ => {}
         }
@@ -32,10 +32,11 @@ pub fn recorded_calls(events: &[Event]) -> HashMap<Place, Arc<Call>> {
 
 impl Answer {
     /// What the answer adds to its conversation.
-    pub fn message(&self) -> Message {
+    pub fn message(&self) -> Option<Message> {
         match self {
-            Self::Model { reply, .. } => Message::Assistant(reply.kept_parts()),
-            Self::Tool { result, .. } => Message::Tool(result.clone()),
+            Self::Model { reply, .. } => Some(Message::Assistant(reply.kept_parts())),
+            Self::Tool { result, .. } => Some(Message::Tool(result.clone())),
+            _ => None,
         }
     }
 }

@@ -21,6 +21,10 @@ pub struct Row {
     pub worked_ms: u64,
     pub tools_available: Vec<Text>,
     pub tools_used: Vec<Text>,
+    /// Calls that the gate refused.
+    pub denials: u32,
+    /// The stored diff of its last snapshot.
+    pub patch: Option<[u8; 32]>,
     /// Where its last record starts in the journal.
     pub last: u64,
     /// Where the record with its output starts.
@@ -55,9 +59,14 @@ impl Row {
                     self.dollars += cost.unwrap_or(0.0);
                     self.has_unpriced_calls |= cost.is_none();
                 }
+                Answer::Tools(offers) => {
+                    offers.iter().for_each(|offer| note(&mut self.tools_available, &offer.spec.name))
+                }
+                Answer::Snapshot(snapshot) => self.patch = Some(snapshot.patch),
                 Answer::Tool { tool, .. } if self.tools_available.contains(tool) => note(&mut self.tools_used, tool),
                 _ => {}
             },
+            Event::Decided(decision) => self.denials += u32::from(!decision.permits()),
             Event::Concluded { outcome, .. } => (self.outcome, self.conclusion) = (Some(*outcome), Some(offset)),
             Event::Scored { grader, digest, score, .. } => {
                 self.scores.retain(|earlier| earlier.grader != *grader);

@@ -1,9 +1,9 @@
 //! What a session knows: the fold of its trial's events.
 
-use crate::{Answer, Brief, Event, Limit, Outcome, Stop, Text, Turn, Verdict, text_of};
+use crate::{Answer, Approval, Brief, Event, Limit, Outcome, Place, Snapshot, Stop, Text, Turn, Verdict, text_of};
 use serde::{Deserialize, Serialize};
 use std::sync::Arc;
-use troupe_scenarios::{Digest, Stage};
+use troupe_scenarios::{Digest, Output, Ran, Stage, StepKind};
 
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub enum Status {
@@ -37,6 +37,12 @@ pub struct State {
     pub model_calls: u32,
     pub tokens: u64,
     pub conclusion: Option<(Outcome, Text)>,
+    pub snapshot: Option<Snapshot>,
+    /// Effects that were begun and have no result.
+    pub intents: Vec<Place>,
+    /// Each tool and subject that a person approved for the whole session.
+    pub approved: Vec<(Text, Text)>,
+    snapshots: u32,
     pub(crate) spent: Option<Limit>,
     /// By name, so that the fold needs no flow and outlives a change of it.
     pub(crate) steps: Vec<StepState>,
@@ -50,8 +56,12 @@ pub(crate) struct StepState {
     pub progress: Progress,
     /// Those of this round.
     pub turns: Vec<TurnState>,
+    pub ran: Option<Arc<Ran>>,
+    pub is_snapshotted: bool,
+    /// The diff at its last snapshot, and how many snapshots came before that.
+    pub diff: Option<(u32, Text)>,
     /// From the last round that ended.
-    pub output: Option<Text>,
+    pub output: Option<Output>,
     pub stop: Option<Stop>,
     pub verdict: Option<Verdict>,
     /// Each review that sent the step back, with its text.
@@ -77,6 +87,15 @@ pub(crate) struct TurnState {
 #[derive(Debug, Clone, PartialEq)]
 pub enum Work {
     Turn(Arc<Turn>),
+    /// `step` and `grader` are positions in the variant.
+    Command {
+        step: usize,
+        place: Place,
+    },
+    Snapshot(Place),
+    Grade {
+        grader: usize,
+    },
 }
 
 impl State {
@@ -88,21 +107,24 @@ impl State {
                 self.stage = stage.or(self.stage);
                 let step = self.step_mut(step);
                 (step.round, step.progress, step.verdict) = (*round, Progress::Running, None);
+                (step.ran, step.is_snapshotted) = (None, false);
                 step.turns.clear();
             }
             Event::TurnStarted(turn) => {
                 let state = TurnState { turn: turn.clone(), reply: Text::default(), stop: None };
-                self.step_mut(&turn.key.step).turns.push(state);
+                let step = self.step_mut(&turn.key.step);
+                step.turns.push(state);
+                step.is_snapshotted = false;
             }
-            Event::Called(call) => {
-                if let Answer::Model { reply, .. } = &call.answer {
-                    self.model_calls += 1;
-                    self.tokens = self.tokens.saturating_add(reply.usage.map_or(0, |usage| usage.total()));
-                    if let Some(turn) = self.step_mut(&call.place.turn.step).turns.last_mut() {
-                        turn.reply = text_of(&reply.parts);
-                    }
+            Event::Decided(decision) => {
+                if decision.has_effect && decision.permits() {
+                    self.intents.push(decision.place.clone());
+                }
+                if decision.approval == Some(Approval::Session) {
+                    self.approved.push((decision.tool.clone(), decision.subject.clone()));
                 }
             }
+            Event::Called(call) => self.answer(&call.place, &call.answer),
             Event::TurnEnded { turn, stop } => {
                 if let Stop::Spent(limit) = stop {
                     self.spent.get_or_insert(*limit);
@@ -114,14 +136,15 @@ impl State {
             Event::StepEnded { step, verdict, .. } => {
                 let step = self.step_mut(step);
                 let replies: Vec<Text> = step.turns.iter().map(|turn| turn.reply.clone()).collect();
-                step.output = Some(if let [only] = &replies[..] { only.clone() } else { replies.join("\n\n").into() });
+                let text = || if let [only] = &replies[..] { only.clone() } else { replies.join("\n\n").into() };
+                step.output = Some(step.ran.clone().map_or_else(|| Output::Text(text()), Output::Command));
                 step.stop = step.turns.last().and_then(|turn| turn.stop);
                 (step.progress, step.verdict) = (Progress::Ended, *verdict);
                 step.feedback.clear();
             }
             Event::Revised { requests, rerun } => {
                 for (review, executor) in requests {
-                    let text = self.step_mut(review).output.clone().unwrap_or_default();
+                    let text = self.step_mut(review).text();
                     self.step_mut(executor).feedback.push((review.clone(), text));
                 }
                 rerun.iter().for_each(|step| self.step_mut(step).progress = Progress::Waiting);
@@ -135,22 +158,63 @@ impl State {
         }
     }
 
-    pub fn work(&self, _: &Brief) -> Vec<Work> {
+    fn answer(&mut self, place: &Place, answer: &Answer) {
+        self.intents.retain(|intent| intent != place);
+        match answer {
+            Answer::Model { reply, .. } => {
+                self.model_calls += 1;
+                self.tokens = self.tokens.saturating_add(reply.usage.map_or(0, |usage| usage.total()));
+                if let Some(turn) = self.step_mut(&place.turn.step).turns.last_mut() {
+                    turn.reply = text_of(&reply.parts);
+                }
+            }
+            Answer::Command(ran) => self.step_mut(&place.turn.step).ran = Some(ran.clone()),
+            Answer::Snapshot(snapshot) => {
+                let diff = Some((self.snapshots, snapshot.diff.clone()));
+                (self.snapshot, self.snapshots) = (Some(snapshot.clone()), self.snapshots + 1);
+                let step = self.step_mut(&place.turn.step);
+                (step.is_snapshotted, step.diff) = (true, diff);
+            }
+            Answer::Tool { .. } | Answer::Tools(_) => {}
+        }
+    }
+
+    pub fn work(&self, brief: &Brief) -> Vec<Work> {
         if self.status != Status::Running {
             return Vec::new();
         }
-        self.open_turns().map(|turn| Work::Turn(turn.clone())).collect()
+        if self.conclusion.is_some() {
+            // Graders share the workspace, so they take turns.
+            return Vec::from_iter(self.due_graders(brief).next().map(|grader| Work::Grade { grader }));
+        }
+        let work_of = |(position, step): (usize, &troupe_scenarios::Step)| {
+            let known = self.step(&step.name).filter(|known| known.progress == Progress::Running)?;
+            let place = |call| Place::outside_turns(step.name.clone(), known.round, call);
+            match (&step.kind, known.turns.last()) {
+                (_, Some(last)) if last.stop.is_none() => Some(Work::Turn(last.turn.clone())),
+                (StepKind::Run { .. }, _) if known.ran.is_none() => {
+                    Some(Work::Command { step: position, place: place(0) })
+                }
+                (StepKind::Agent(_), None) => None,
+                _ => {
+                    (step.writes && !known.is_snapshotted).then(|| Work::Snapshot(place(1 + known.turns.len() as u32)))
+                }
+            }
+        };
+        brief.flow().steps.iter().enumerate().filter_map(work_of).collect()
     }
 
-    pub(crate) fn open_turns(&self) -> impl Iterator<Item = &Arc<Turn>> {
-        self.steps.iter().filter_map(|step| step.turns.last()).filter(|turn| turn.stop.is_none()).map(|turn| &turn.turn)
+    /// The positions of the graders that have not judged the trial as they stand now.
+    pub(crate) fn due_graders(&self, brief: &Brief) -> impl Iterator<Item = usize> {
+        let graders = &brief.trial.variant.graders;
+        (0..graders.len()).filter(|at| !self.scored.contains(&(graders[*at].name.clone(), graders[*at].digest)))
     }
 
     pub(crate) fn step(&self, name: &str) -> Option<&StepState> {
         self.steps.iter().find(|step| *step.name == *name)
     }
 
-    pub(crate) fn output(&self, step: &str) -> Option<Text> {
+    pub(crate) fn output(&self, step: &str) -> Option<Output> {
         self.step(step)?.output.clone()
     }
 
@@ -160,5 +224,11 @@ impl State {
             self.steps.len() - 1
         });
         &mut self.steps[position]
+    }
+}
+
+impl StepState {
+    pub fn text(&self) -> Text {
+        self.output.as_ref().map(Output::text).unwrap_or_default()
     }
 }

@@ -22,7 +22,7 @@ fn walk(brief: &Brief, reply: impl Fn(&TurnKey) -> (String, Stop), mut pick: imp
         let mut next = decide(&state, brief);
         if next.is_empty() {
             let work = state.work(brief);
-            let Work::Turn(turn) = &work[pick(work.len())];
+            let Work::Turn(turn) = &work[pick(work.len())] else { unreachable!() };
             let (text, stop) = reply(&turn.key);
             let reply = Reply { parts: vec![Part::Text(text.into())], finish: Finish::Done, usage: None };
             let answer = Answer::Model { model: "m".into(), reply, cost: None };

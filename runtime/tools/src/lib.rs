@@ -1,17 +1,36 @@
 //! The tools that agents may call. Each owns its schema and its reading of arguments, and none acts but through the gate.
 
+mod apply_patch;
+mod ask_human;
+mod edit_file;
 mod list_files;
+mod patch;
 mod read_file;
+mod run_command;
 mod search;
+mod ssh;
 #[cfg(test)]
 mod tests;
 mod tool;
+mod transaction;
+mod write_file;
 
-pub use tool::{FileWork, MAX_OUTPUT, Request, Tool, bound};
+pub use tool::{Access, FileWork, MAX_OUTPUT, Request, Tool, bound, parse};
 
 use std::sync::Arc;
 
-/// The built-in tools.
+pub use ssh::Ssh;
+
+/// The built-in tools, but for [`Ssh`], which depends on the scenario.
 pub fn built_in() -> Vec<Arc<dyn Tool>> {
-    vec![tool::of::<read_file::ReadFile>(), tool::of::<list_files::ListFiles>(), tool::of::<search::Search>()]
+    vec![
+        tool::of::<read_file::ReadFile>(),
+        tool::of::<list_files::ListFiles>(),
+        tool::of::<search::Search>(),
+        tool::of::<write_file::WriteFile>(),
+        tool::of::<edit_file::EditFile>(),
+        tool::of::<apply_patch::ApplyPatch>(),
+        tool::of::<run_command::RunCommand>(),
+        tool::of::<ask_human::AskHuman>(),
+    ]
 }

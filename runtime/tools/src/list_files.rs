@@ -1,6 +1,6 @@
 //! `list_files`: the files under a folder.
 
-use crate::tool::{Arguments, Request, explain};
+use crate::tool::{Access, Arguments, Request, explain};
 use globset::{GlobBuilder, GlobMatcher};
 use serde::Deserialize;
 use serde_json::{Value as Json, json};
@@ -27,18 +27,18 @@ impl Arguments for ListFiles {
 
     fn request(self) -> Result<Request, String> {
         let selection = Selection::new(self.path, self.glob)?;
-        Ok(Request::Read(Box::new(move |files| {
+        Ok(Request::files(Access::Read, vec![selection.path.clone()], move |files| {
             selection.collect(files, MAX_FILES, "no files", |found, lines| {
                 lines.push(found.path.display().to_string());
                 Ok(())
             })
-        })))
+        }))
     }
 }
 
 /// The files under `path` that match `glob`.
 pub(crate) struct Selection {
-    path: String,
+    pub path: String,
     glob: Option<GlobMatcher>,
 }
 

@@ -1,6 +1,6 @@
 //! `read_file`: a text file, or some of its lines.
 
-use crate::tool::{Arguments, MAX_OUTPUT, Request, explain};
+use crate::tool::{Access, Arguments, MAX_OUTPUT, Request, explain};
 use serde::Deserialize;
 use serde_json::{Value as Json, json};
 use std::io::{self, BufRead, BufReader, Read};
@@ -31,8 +31,10 @@ impl Arguments for ReadFile {
     }
 
     fn request(self) -> Result<Request, String> {
-        let kind = if self.offset.is_some() { Request::Read } else { Request::Glance };
-        Ok(kind(Box::new(move |files| self.read(files).map_err(explain(self.path.as_ref())))))
+        let access = if self.offset.is_some() { Access::Read } else { Access::Glance };
+        Ok(Request::files(access, vec![self.path.clone()], move |files| {
+            self.read(files).map_err(explain(self.path.as_ref()))
+        }))
     }
 }
 

@@ -2,7 +2,7 @@
 
 use crate::{
     list_files::Selection,
-    tool::{Arguments, Request},
+    tool::{Access, Arguments, Request},
 };
 use regex::Regex;
 use serde::Deserialize;
@@ -36,7 +36,7 @@ impl Arguments for Search {
     fn request(self) -> Result<Request, String> {
         let pattern = Regex::new(&self.pattern).map_err(|error| format!("the pattern is malformed: {error}"))?;
         let selection = Selection::new(self.path, self.glob)?;
-        Ok(Request::Read(Box::new(move |files| {
+        Ok(Request::files(Access::Read, vec![selection.path.clone()], move |files| {
             selection.collect(files, MAX_MATCHES, "no matches", |found, lines| {
                 let mut bytes = Vec::new();
                 if found.metadata.is_file()
@@ -51,7 +51,7 @@ impl Arguments for Search {
                 );
                 Ok(())
             })
-        })))
+        }))
     }
 }
 

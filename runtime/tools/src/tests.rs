@@ -2,7 +2,10 @@
 
 use crate::*;
 use serde_json::{Value, json};
-use std::{fs, os::unix::fs::symlink};
+use std::{
+    fs,
+    os::unix::fs::{PermissionsExt, symlink},
+};
 use troupe_workspace::Files;
 
 struct Fixture {
@@ -35,9 +38,14 @@ fn fixture() -> Fixture {
 }
 
 impl Fixture {
+    fn text(&self, path: &str) -> Option<String> {
+        fs::read_to_string(self.files.path().join(path)).ok()
+    }
+
     fn call(&self, tool: &str, arguments: Value) -> Result<String, String> {
         match built_in().iter().find(|known| *known.spec().name == *tool).unwrap().request(&arguments.to_string())? {
-            Request::Glance(work) | Request::Read(work) => work(&self.files),
+            Request::Files { work, .. } => work(&self.files),
+            _ => unreachable!(),
         }
     }
 }
@@ -95,5 +103,72 @@ fn mistakes_are_explained() {
     ] {
         let error = fixture.call("read_file", arguments).unwrap_err();
         assert!(error.contains(expected), "{error}");
+    }
+}
+
+#[test]
+fn writing_stays_inside() {
+    let fixture = fixture();
+    symlink("../planted", fixture.files.path().join("dangling")).unwrap();
+    for path in ["../secret", "escape", "up/secret", "up/new/file", "dangling"] {
+        assert!(fixture.call("write_file", json!({"path": path, "content": "x"})).is_err(), "{path}");
+        assert!(fixture.call("edit_file", json!({"path": path, "old": "needle", "new": "x"})).is_err(), "{path}");
+    }
+    assert_eq!(fs::read_dir(fixture.files.path().join("..")).unwrap().count(), 2);
+    assert_eq!(fixture.text("../secret").unwrap(), "needle");
+    fixture.call("write_file", json!({"path": "alias", "content": "through"})).unwrap();
+    assert_eq!(fixture.text("src/a.py").unwrap(), "through");
+}
+
+#[test]
+fn an_edit_needs_one_match_and_keeps_modes_and_line_endings() {
+    let fixture = fixture();
+    fixture.call("write_file", json!({"path": "new/run", "content": "a\r\nb\r\na\r\n"})).unwrap();
+    let path = fixture.files.path().join("new/run");
+    fs::set_permissions(&path, fs::Permissions::from_mode(0o750)).unwrap();
+    let edit = |old: &str, new: &str| fixture.call("edit_file", json!({"path": "new/run", "old": old, "new": new}));
+    assert!(edit("a", "c").unwrap_err().contains("2 times") && edit("z", "c").unwrap_err().contains("not in"));
+    assert!(edit("b", troupe_policy::MARKER).unwrap_err().contains("redacted"));
+    edit("a\nb", "c\nd").unwrap();
+    assert_eq!(
+        (fixture.text("new/run").unwrap(), path.metadata().unwrap().permissions().mode() & 0o777),
+        ("c\r\nd\r\na\r\n".into(), 0o750)
+    );
+}
+
+#[test]
+fn a_patch_applies_in_either_form() {
+    let unified = "diff --git a/src/a.py b/src/a.py\nindex 1..2\n--- a/src/a.py\n+++ b/src/a.py\n@@ -7,9 +7,9 @@\n one\n-needle\n+-- two\n three\n\
+        --- /dev/null\n+++ b/made/b.txt\n@@ -0,0 +1 @@\n+made\n--- a/src/keep.log\n+++ /dev/null\n@@ -1 +0,0 @@\n-kept\n\\ No newline at end of file\n";
+    let enveloped = "*** Begin Patch\n*** Update File: src/a.py\n@@ one\n-needle\n+-- two\n*** Add File: made/b.txt\n+made\n\
+        *** Delete File: src/keep.log\n*** End Patch";
+    for patch in [unified, enveloped] {
+        let fixture = fixture();
+        fixture.call("apply_patch", json!({"patch": patch})).unwrap();
+        let texts = ["src/a.py", "made/b.txt", "src/keep.log"].map(|path| fixture.text(path));
+        assert_eq!(texts, [Some("one\n-- two\nthree\n".into()), Some("made\n".into()), None]);
+    }
+}
+
+#[test]
+fn a_patch_that_fails_anywhere_changes_nothing() {
+    let good = "*** Update File: src/a.py\n-one\n+1\n*** Add File: made/b.txt\n+b\n*** Delete File: src/keep.log\n";
+    for (bad, expected) in [
+        ("*** Update File: long\n-no such line\n+x\n", "hunk 1 of long"),
+        ("*** Add File: up/c.txt\n+c\n", "outside the workspace"),
+        // This one is found only when the files before it have been written.
+        ("*** Add File: made/b.txt/c.txt\n+c\n", "made/b.txt/c.txt"),
+    ] {
+        let fixture = fixture();
+        let before = fixture.call("list_files", json!({}));
+        let error = fixture
+            .call("apply_patch", json!({"patch": format!("*** Begin Patch\n{good}{bad}*** End Patch")}))
+            .unwrap_err();
+        assert!(error.contains(expected), "{error}");
+        assert_eq!(
+            (fixture.call("list_files", json!({})), fixture.text("src/a.py").unwrap()),
+            (before, "one\nneedle\nthree\n".into())
+        );
+        assert!(!fixture.files.path().join("made").exists());
     }
 }

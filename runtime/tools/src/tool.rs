@@ -2,8 +2,8 @@
 
 use serde::de::DeserializeOwned;
 use serde_json::{Value as Json, json};
-use std::{borrow::Cow, io, marker::PhantomData, path::Path, sync::Arc};
-use troupe_session::ToolSpec;
+use std::{borrow::Cow, io, marker::PhantomData, path::Path, sync::Arc, time::Duration};
+use troupe_session::{Text, ToolSpec};
 use troupe_workspace::Files;
 
 /// The most of a tool's output that a model or the journal gets, in bytes.
@@ -19,10 +19,49 @@ pub type FileWork = Box<dyn FnOnce(&Files) -> Result<String, String> + Send>;
 
 /// What a call asks for, by the kind of care that it needs.
 pub enum Request {
-    /// Reads one file, and takes less time than a change of thread would.
-    Glance(FileWork),
-    /// Reads any number of files.
-    Read(FileWork),
+    /// `paths` are as the model wrote them.
+    Files {
+        access: Access,
+        paths: Vec<String>,
+        work: FileWork,
+    },
+    Command {
+        argv: Vec<String>,
+        timeout: Option<Duration>,
+    },
+    /// `argv` runs on the profile's host, by way of `local`. `is_listed` if the profile allows it by name.
+    Remote {
+        profile: String,
+        argv: Vec<String>,
+        local: Vec<String>,
+        is_listed: bool,
+    },
+    Question(String),
+    /// `server` is a position among the agent's servers.
+    Mcp {
+        server: usize,
+        tool: Text,
+        arguments: serde_json::Map<String, Json>,
+        only_reads: bool,
+    },
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Access {
+    /// Reads so little that a change of thread would take longer.
+    Glance,
+    Read,
+    Write,
+}
+
+impl Request {
+    pub(crate) fn files(
+        access: Access,
+        paths: Vec<String>,
+        work: impl FnOnce(&Files) -> Result<String, String> + Send + 'static,
+    ) -> Self {
+        Self::Files { access, paths, work: Box::new(work) }
+    }
 }
 
 /// A built-in tool, as the type of its arguments.
@@ -49,10 +88,13 @@ impl<A: Arguments> Tool for BuiltIn<A> {
     }
 
     fn request(&self, arguments: &str) -> Result<Request, String> {
-        let malformed =
-            |error| format!("bad arguments: {error}. They must be JSON of this schema: {}", self.0.parameters);
-        serde_json::from_str::<A>(arguments).map_err(malformed)?.request()
+        parse::<A>(arguments, &self.0)?.request()
     }
+}
+
+pub fn parse<A: DeserializeOwned>(arguments: &str, spec: &ToolSpec) -> Result<A, String> {
+    let malformed = |error| format!("bad arguments: {error}. They must be JSON of this schema: {}", spec.parameters);
+    serde_json::from_str(arguments).map_err(malformed)
 }
 
 /// For `map_err`: says what went wrong with `path` in words that a model can act on.

@@ -29,6 +29,7 @@ pub struct TrialLine {
     pub toolbox_path: Option<Text>,
     pub tools_available_count: usize,
     pub tools_used: Vec<Text>,
+    pub denials: u32,
 }
 
 impl TrialLine {
@@ -57,6 +58,7 @@ impl TrialLine {
             toolbox_path: None,
             tools_available_count: row.tools_available.len(),
             tools_used: row.tools_used,
+            denials: row.denials,
             error: row.error,
             variant: row.cell.variant,
             task: row.cell.task,

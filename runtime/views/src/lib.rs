@@ -1,11 +1,13 @@
 //! What people read of a run, folded from its journal: summary, transcript and exports.
 
+mod audit;
 mod export;
 mod run;
 mod summary;
 mod text;
 mod transcript;
 
+pub use audit::{AuditLine, audit};
 pub use export::TrialLine;
 pub use run::Run;
 pub use summary::{Comparison, Counts, Mean, Summary, VariantSummary};

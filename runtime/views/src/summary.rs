@@ -47,6 +47,8 @@ pub struct VariantSummary {
     pub scores: IndexMap<Text, Mean>,
     /// How many trials finished in each way.
     pub outcomes: BTreeMap<String, u64>,
+    /// Tool calls that the gate refused.
+    pub denials: u64,
     pub input_tokens: u64,
     pub output_tokens: u64,
     pub cost_usd: Option<f64>,
@@ -119,6 +121,7 @@ impl VariantSummary {
         self.output_tokens = self.output_tokens.saturating_add(row.usage.output);
         self.cost_usd = self.cost_usd.zip(row.cost()).map(|(sum, cost)| sum + cost);
         self.duration_ms += row.worked_ms;
+        self.denials += u64::from(row.denials);
     }
 }
 

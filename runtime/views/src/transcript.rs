@@ -2,7 +2,7 @@
 
 use crate::{plain, status_word};
 use std::fmt::{self, Display, Formatter};
-use troupe_session::{Answer, Call, Event, Finish, Part, Record, Row, Stop, Verdict, text_of};
+use troupe_session::{Answer, Call, Event, Finish, Level, Part, Record, Row, Stop, Verdict, text_of};
 
 pub struct Transcript<'a> {
     pub row: &'a Row,
@@ -32,10 +32,18 @@ impl Display for Transcript<'_> {
                 }
                 Event::Called(call) => {
                     // Parallel steps interleave.
-                    if speaking.replace(&call.place.turn) != Some(&call.place.turn) {
+                    if call.answer.message().is_some() && speaking.replace(&call.place.turn) != Some(&call.place.turn) {
                         writeln!(f, "\n── {}, continued", plain(&call.place.turn.step))?;
                     }
                     write_call(f, call)?;
+                }
+                Event::Decided(decision) if decision.place.turn.turn == u32::MAX => {
+                    writeln!(f, "\n── {}", plain(&decision.place.turn.step))?;
+                    block(f, "runs", &decision.subject)?;
+                }
+                Event::Decided(decision) if decision.level != Level::Allow => {
+                    let verdict = if decision.permits() { "approved" } else { "refused" };
+                    note(f, format_args!("{verdict} under the rule `{}`", decision.rule))?;
                 }
                 Event::CallFailed { error, .. } => note(f, format_args!("call failed: {error}"))?,
                 Event::TurnEnded { stop: Stop::Spent(limit), .. } => {
@@ -78,6 +86,10 @@ fn write_call(f: &mut Formatter<'_>, call: &Call) -> fmt::Result {
                 _ => Ok(()),
             })
         }
+        Answer::Command(ran) => block(f, "it ends", &ran.to_string()),
+        Answer::Snapshot(snapshot) if snapshot.diff.is_empty() => Ok(()),
+        Answer::Snapshot(snapshot) => block(f, "changes to the workspace so far", &snapshot.diff),
+        Answer::Tools(offers) => note(f, format_args!("{} offers {} tools", call.place.turn.step, offers.len())),
         Answer::Tool { tool, result } => {
             block(f, &format!("{tool} {}", if result.failed { "failed" } else { "returned" }), &result.output)
         }

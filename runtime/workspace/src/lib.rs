@@ -1,10 +1,18 @@
 //! The files that a trial works on: their base, private copies and snapshots.
 
+mod area;
+mod base;
+mod diff;
 mod files;
+mod git;
+mod snapshot;
 mod source;
 mod tree;
-mod workspaces;
 
+pub use area::{Area, remove_all};
+pub use base::Base;
 pub use files::{Files, Found, Skip};
+pub use git::{Repository, make_repository};
+pub use snapshot::Saved;
 pub use source::{Withheld, store_folder};
-pub use workspaces::{Workspace, Workspaces};
+pub use tree::{lay_out, lay_over, put_file};

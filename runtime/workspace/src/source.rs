@@ -6,6 +6,7 @@ use crate::{
 };
 use cap_std::fs::MetadataExt as _;
 use std::{
+    collections::HashSet,
     io,
     os::unix::{ffi::OsStrExt, fs::MetadataExt},
     path::{Path, PathBuf},
@@ -15,12 +16,29 @@ use troupe_journal::{Hash, RunFolder, Store};
 const MAX_BYTES: u64 = 8 << 30;
 const MAX_ENTRIES: usize = 1_000_000;
 
-/// The files and folders that hold the answers, known by identity so that another name for them is no way in.
-pub struct Withheld(Vec<(u64, u64)>);
+/// The files and folders that hold the answers.
+#[derive(Default)]
+pub struct Withheld {
+    paths: HashSet<PathBuf>,
+    /// So that another name for one of them is no way in.
+    identities: HashSet<(u64, u64)>,
+}
 
 impl Withheld {
     pub fn new(paths: &[PathBuf]) -> Self {
-        Self(paths.iter().filter_map(|path| path.metadata().ok()).map(|found| (found.dev(), found.ino())).collect())
+        Self {
+            paths: paths.iter().filter_map(|path| path.canonicalize().ok()).collect(),
+            identities: paths
+                .iter()
+                .filter_map(|path| path.metadata().ok())
+                .map(|found| (found.dev(), found.ino()))
+                .collect(),
+        }
+    }
+
+    /// Goes by name, for a file that may exist only in a commit.
+    pub(crate) fn covers(&self, top: &Path, path: &Path) -> bool {
+        path.ancestors().filter(|path| path.file_name().is_some()).any(|path| self.paths.contains(&top.join(path)))
     }
 }
 
@@ -35,7 +53,7 @@ pub fn store_folder(folder: &Path, withheld: &Withheld, store: &Store) -> io::Re
     files.walk(Path::new("."), |found| {
         let is_output = |path: PathBuf| RunFolder::is_one(&path) || path.join("CACHEDIR.TAG").exists();
         if holds_secrets(found.path)
-            || withheld.0.contains(&(found.metadata.dev(), found.metadata.ino()))
+            || withheld.identities.contains(&(found.metadata.dev(), found.metadata.ino()))
             || (found.metadata.is_dir() && is_output(folder.join(found.path)))
         {
             return Ok(Skip::Children);

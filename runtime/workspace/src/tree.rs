@@ -45,8 +45,16 @@ impl Entry {
         })
     }
 
+    /// Makes the entry at `at`, in place of whatever is there. A folder keeps what it holds.
+    pub fn replace(&self, at: &Path, files: &Files, store: &Store) -> io::Result<()> {
+        match self {
+            Self::Folder => make_folder(files, at),
+            _ => clear(files, at).and_then(|()| self.write(at, files, store)),
+        }
+    }
+
     /// Makes the entry at `at`, where nothing is yet.
-    pub fn write(&self, at: &Path, files: &Files, store: &Store) -> io::Result<()> {
+    fn write(&self, at: &Path, files: &Files, store: &Store) -> io::Result<()> {
         match self {
             Self::Folder => files.dir.create_dir(at),
             Self::Link { target } => files.dir.symlink_contents(path(target), at),
@@ -57,5 +65,44 @@ impl Entry {
                 file.set_permissions(Permissions::from_mode(*mode))
             }
         }
+    }
+}
+
+/// Writes a stored tree into an empty folder.
+pub fn lay_out(tree: Hash, files: &Files, store: &Store) -> io::Result<()> {
+    store.get_value::<Tree>(tree)?.iter().try_for_each(|(key, entry)| entry.write(path(key), files, store))
+}
+
+/// Writes a stored tree over a folder's own files. A link in the way is replaced, never followed.
+pub fn lay_over(tree: Hash, files: &Files, store: &Store) -> io::Result<()> {
+    store.get_value::<Tree>(tree)?.iter().try_for_each(|(key, entry)| entry.replace(path(key), files, store))
+}
+
+/// Writes one file as [`lay_over`] would.
+pub fn put_file(files: &Files, at: &Path, content: &[u8]) -> io::Result<()> {
+    let parents = at.ancestors().skip(1).filter(|parent| parent.file_name().is_some());
+    Vec::from_iter(parents).into_iter().rev().try_for_each(|parent| make_folder(files, parent))?;
+    clear(files, at)?;
+    // A script that a grader brings can be run by its name.
+    let mode = if content.starts_with(b"#!") { 0o755 } else { 0o644 };
+    io::Write::write_all(
+        &mut files.dir.open_with(at, OpenOptions::new().write(true).create_new(true).mode(mode))?,
+        content,
+    )
+}
+
+fn make_folder(files: &Files, at: &Path) -> io::Result<()> {
+    match files.dir.symlink_metadata(at) {
+        Ok(found) if found.is_dir() => Ok(()),
+        _ => clear(files, at).and_then(|()| files.dir.create_dir(at)),
+    }
+}
+
+pub fn clear(files: &Files, at: &Path) -> io::Result<()> {
+    match files.dir.symlink_metadata(at) {
+        Ok(found) if found.is_dir() => files.dir.remove_dir_all(at),
+        Ok(_) => files.dir.remove_file(at),
+        Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(()),
+        Err(error) => Err(error),
     }
 }

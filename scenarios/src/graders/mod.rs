@@ -1,6 +1,7 @@
 //! What judges a trial.
 
 mod number;
+mod run;
 mod text;
 
 use crate::{Digest, Node, Problem, Scope, Template};
@@ -8,15 +9,23 @@ use serde::Serialize;
 use std::sync::Arc;
 use text::{Pattern, TextRule};
 
+pub use run::RunRule;
+
 #[derive(Debug, Serialize)]
 pub struct Grader {
     pub name: Arc<str>,
     /// Changes when the grader would judge differently.
     #[serde(skip)]
     pub digest: Digest,
-    rule: TextRule,
+    pub rule: Rule,
     /// Picks the part of the output to judge.
     extract: Option<Pattern>,
+}
+
+#[derive(Debug, Serialize)]
+pub enum Rule {
+    Text(TextRule),
+    Run(RunRule),
 }
 
 /// A score, and why. A trial that could not be judged has a reason and no score.
@@ -28,45 +37,67 @@ pub struct Grade {
 
 impl Grader {
     pub(crate) fn resolve(name: &str, node: &Node) -> Result<Self, Problem> {
-        let keys = || TextRule::KINDS.into_iter().chain(["extract"]);
-        if let Some((key, node)) = node.entries().find(|(key, _)| !keys().any(|known| known == *key)) {
-            return Err(Problem::unknown("key", key, keys()).at(&node.key_origin));
+        let kinds = || TextRule::KINDS.into_iter().chain(["run"]);
+        let options = RunRule::OPTIONS.into_iter().filter(|_| node.get("run").is_some()).chain(["extract"]);
+        let keys: Vec<&str> = kinds().chain(options).collect();
+        if let Some((key, node)) = node.entries().find(|(key, _)| !keys.contains(&key.as_str())) {
+            return Err(Problem::unknown("key", key, keys).at(&node.key_origin));
         }
-        let kinds: Vec<_> = node.entries().filter(|(key, _)| TextRule::KINDS.contains(&key.as_str())).collect();
-        let [(kind, target)] = kinds[..] else {
-            let problem = node.problem(format_args!("the grader `{name}` needs exactly one kind"));
-            return Err(problem.help(format_args!("give it one of: {}", TextRule::KINDS.join(", "))));
+        let rule = match Vec::from_iter(node.entries().filter(|(key, _)| kinds().any(|kind| kind == *key)))[..] {
+            [(kind, command)] if kind == "run" => Rule::Run(RunRule::new(node, command)?),
+            [(kind, target)] => Rule::Text(TextRule::new(kind, target)?),
+            _ => {
+                let problem = node.problem(format_args!("the grader `{name}` needs exactly one kind"));
+                return Err(problem.help(format_args!("give it one of: {}", Vec::from_iter(kinds()).join(", "))));
+            }
         };
         let extract = node.get("extract").map(Pattern::new).transpose()?;
-        let grader = Self { name: name.into(), digest: Digest::default(), rule: TextRule::new(kind, target)?, extract };
+        let grader = Self { name: name.into(), digest: Digest::default(), rule, extract };
         Ok(Self { digest: Digest::of_json(serde_json::json!(grader)), ..grader })
     }
 
+    pub fn as_run(&self) -> Option<&RunRule> {
+        if let Rule::Run(rule) = &self.rule { Some(rule) } else { None }
+    }
+
     pub(crate) fn templates(&self) -> impl Iterator<Item = &Template> {
-        [self.rule.target()].into_iter().chain(self.extract.as_ref().map(Pattern::template))
+        let target = if let Rule::Text(rule) = &self.rule { Some(rule.target()) } else { None };
+        let of_run = self.as_run().into_iter().flat_map(RunRule::templates);
+        target.into_iter().chain(of_run).chain(self.extract.as_ref().map(Pattern::template))
     }
 
     /// Finds an undefined name, an empty target or a malformed pattern before the run.
     pub(crate) fn rehearse(&self, scope: &Scope) -> Result<(), Problem> {
-        if self.templates().any(Template::reads_results) {
-            return self.templates().try_for_each(|template| template.rehearse(scope));
+        match &self.rule {
+            Rule::Text(rule) if !self.templates().any(Template::reads_results) => {
+                self.extract.iter().try_for_each(|pattern| pattern.regex(scope).map(drop))?;
+                rule.passes("", scope).map(drop)
+            }
+            _ => self.templates().try_for_each(|template| template.rehearse(scope)),
         }
-        self.extract.iter().try_for_each(|pattern| pattern.regex(scope).map(drop))?;
-        self.rule.passes("", scope).map(drop)
     }
 
-    pub fn grade(&self, output: &str, scope: &Scope) -> Grade {
+    /// The part of `output` to judge, or else the grade.
+    pub fn judged_part<'a>(&self, output: &'a str, scope: &Scope) -> Result<&'a str, Grade> {
+        let Some(pattern) = &self.extract else { return Ok(output) };
+        let nothing = || Grade { score: Some(0.0), reason: "`extract` matches nothing in the output".to_owned() };
+        pattern.last_match(output, scope)?.ok_or_else(nothing)
+    }
+
+    /// `None` if it takes more than the output to tell.
+    pub fn grade(&self, output: &str, scope: &Scope) -> Option<Grade> {
+        let Rule::Text(rule) = &self.rule else { return None };
         let judge = || {
-            let extracted = self.extract.as_ref().map(|pattern| pattern.last_match(output, scope)).transpose()?;
-            match extracted {
-                Some(None) => Ok((false, "`extract` matches nothing in the output".to_owned())),
-                part => self.rule.passes(part.flatten().unwrap_or(output), scope),
-            }
+            let (passed, reason) = rule.passes(self.judged_part(output, scope)?, scope)?;
+            Ok(Grade { score: Some(f64::from(u8::from(passed))), reason })
         };
-        match judge() {
-            Ok((passed, reason)) => Grade { score: Some(f64::from(u8::from(passed))), reason },
-            Err(problem) => Grade { score: None, reason: Problem::to_string(&problem) },
-        }
+        Some(judge().unwrap_or_else(|grade| grade))
+    }
+}
+
+impl From<Problem> for Grade {
+    fn from(problem: Problem) -> Self {
+        Self { score: None, reason: problem.message }
     }
 }
 
@@ -77,7 +108,7 @@ mod tests {
     fn check(spec: &str, output: &str) -> Option<f64> {
         let scope = Scope::default()
             .with("task", minijinja::context! { word => "C++ (1.5)", pattern => "^a.c$", blank => " " });
-        Grader::resolve("g", &Node::parse("test", spec).unwrap()).unwrap().grade(output, &scope).score
+        Grader::resolve("g", &Node::parse("test", spec).unwrap()).unwrap().grade(output, &scope).unwrap().score
     }
 
     #[test]

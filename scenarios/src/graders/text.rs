@@ -62,11 +62,7 @@ fn fold(text: &str) -> String {
 }
 
 fn rendered(target: &Template, scope: &Scope) -> Result<Arc<str>, Problem> {
-    let text = target.render(scope)?;
-    if text.trim().is_empty() {
-        return Err(target.origin().problem("the grader's target is empty").help("fill it in, or drop the task"));
-    }
-    Ok(text)
+    target.render_filled(scope).map_err(|problem| problem.about("the grader has no target"))
 }
 
 #[derive(Debug, Serialize)]

@@ -57,6 +57,21 @@ pub fn prepare_tls() {
     let _ = rustls::crypto::ring::default_provider().install_default();
 }
 
+/// A client for requests that carry a key to `url`.
+pub fn client_for(url: &Url) -> reqwest::ClientBuilder {
+    prepare_tls();
+    // A redirect would carry the key to an address that the user never named.
+    let mut client = Client::builder().redirect(reqwest::redirect::Policy::none()).retry(reqwest::retry::never());
+    if address::is_loopback(url) {
+        client = client.no_proxy();
+    }
+    if url.scheme() == "http" {
+        // Reading the system's certificates takes longer than the rest of start-up.
+        client = client.tls_certs_only([]);
+    }
+    client.connect_timeout(Duration::from_secs(30))
+}
+
 pub fn connect<D: Dialect>(provider: &Provider) -> Result<Arc<dyn Model>, Problem> {
     let (base, key) = (address::base(provider)?, address::key(provider)?);
     let mut url = base.clone();
@@ -77,17 +92,7 @@ pub fn connect<D: Dialect>(provider: &Provider) -> Result<Arc<dyn Model>, Proble
         headers.insert(name, value);
     }
 
-    prepare_tls();
-    // A redirect would carry the key to an address that the user never named.
-    let mut client = Client::builder().redirect(reqwest::redirect::Policy::none()).retry(reqwest::retry::never());
-    client = client.connect_timeout(Duration::from_secs(30)).read_timeout(provider.idle_timeout);
-    if address::is_loopback(&url) {
-        client = client.no_proxy();
-    }
-    if url.scheme() == "http" {
-        // Reading the system's certificates takes longer than the rest of start-up.
-        client = client.tls_certs_only([]);
-    }
+    let client = client_for(&url).read_timeout(provider.idle_timeout);
     let client = client.build().map_err(|error| provider.origin.problem(failure::causes(&error)))?;
     Ok(Arc::new(HttpModel { dialect: D::new(provider, &base), client, url, headers, key }))
 }

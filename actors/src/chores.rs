@@ -1,0 +1,89 @@
+//! A session's work other than turns: `run` steps, snapshots and graders that run a command.
+
+use crate::{context::Context, ledger::Interrupt, process, workspace::on_files};
+use std::sync::Arc;
+use troupe_scenarios::{Digest, Ending, Grade, Grader, Grants, Input, Problem, Ran, StepKind, command_line};
+use troupe_session::{Answer, Decision, Event, Level, Place, Work, scored};
+use troupe_workspace::{lay_over, put_file};
+
+/// Does `work`, and gives any events that are left to record.
+pub async fn perform(context: &Context, work: &Work) -> Result<Vec<Event>, Interrupt> {
+    match work {
+        Work::Turn(_) => {}
+        Work::Command { step, place } => run_step(context, *step, place).await?,
+        Work::Snapshot(place) => {
+            let take =
+                async { context.workspace.snapshot(&context.run, &context.team.guard).await.map(Answer::Snapshot) };
+            context.ledger.call(place, Digest::default(), take).await?;
+        }
+        Work::Grade { grader } => {
+            let grader = &context.brief.trial.variant.graders[*grader];
+            return Ok(vec![scored(grader, grade(context, grader).await?)]);
+        }
+    }
+    Ok(Vec::new())
+}
+
+async fn run_step(context: &Context, position: usize, place: &Place) -> Result<(), Interrupt> {
+    let step = &context.brief.flow().steps[position];
+    let StepKind::Run { command, timeout } = &step.kind else { return Ok(()) };
+    let argv = command.render(&context.ledger.read(|state| context.brief.step_scope(state, step)))?;
+    let request = crate::agent::digest(&argv);
+    let run = async {
+        if context.ledger.was_begun(place) {
+            return Ok(Answer::Command(Ran::silent(Ending::Unknown).into()));
+        }
+        let guard = &context.team.guard;
+        let decision = Decision {
+            place: place.clone(),
+            tool: "run".into(),
+            subject: guard.redactor.redact(&command_line(&argv)).into(),
+            level: Level::Allow,
+            rule: "scenario".into(),
+            why: "the scenario itself gives this command".into(),
+            approval: None,
+            has_effect: true,
+            enforced: guard.is_enforced(),
+        };
+        context.ledger.decide(decision).await?;
+        let timeout = timeout.unwrap_or(context.brief.trial.variant.limits.command_timeout);
+        match context.run_timed(&context.launch(argv, &Grants::default()), timeout).await {
+            Err(Interrupt::Spent(_)) => Ok(Answer::Command(Ran::silent(Ending::TimedOut).into())),
+            ran => Ok(Answer::Command(ran?.into())),
+        }
+    };
+    context.ledger.call(place, request, run).await.map(drop)
+}
+
+async fn grade(context: &Context, grader: &Grader) -> Result<Grade, Interrupt> {
+    let (scope, conclusion) =
+        context.ledger.read(|state| (context.brief.grading_scope(state), state.conclusion.clone()));
+    let (Some(rule), Some((_, output))) = (grader.as_run(), conclusion) else { return Err(Interrupt::Halted) };
+    let prepare = || {
+        let folder = rule.folder.as_ref().map(|folder| folder.render(&scope)).transpose()?;
+        let tree = folder
+            .map(|folder| context.team.stored(&Input::GraderFiles(context.team.recipe.locate(&folder))))
+            .transpose()?;
+        Ok::<_, Problem>((tree, rule.files(&scope)?, rule.command.render(&scope)?))
+    };
+    let ((tree, files, argv), stdin) = match (prepare(), grader.judged_part(&output, &scope)) {
+        (Ok(prepared), Ok(stdin)) => (prepared, stdin),
+        (Err(problem), _) => return Ok(problem.into()),
+        (_, Err(grade)) => return Ok(grade),
+    };
+    // Nothing of the team's may still be running when the answers appear.
+    context.servers.stop().await;
+    let (area, run) = (Arc::clone(&context.workspace.area), context.run.clone());
+    let lay = move || {
+        area.despite_modes(|| {
+            tree.map_or(Ok(()), |tree| lay_over(tree, &area.files, &run.store))?;
+            files
+                .iter()
+                .try_for_each(|(path, content)| put_file(&area.files, path.as_ref().as_ref(), content.as_bytes()))
+        })
+    };
+    on_files(lay).await?;
+    let timeout = rule.timeout.unwrap_or(context.brief.trial.variant.limits.command_timeout);
+    let launch = context.launch(argv, &Grants::default());
+    Ok(rule.grade(&process::run(&launch, stdin, timeout, &context.team.guard.redactor).await?))
+}

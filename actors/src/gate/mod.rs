@@ -1,0 +1,153 @@
+//! The one gate that every tool call passes: policy, approval, sandbox, redaction, record.
+
+mod ruling;
+
+use crate::{
+    context::{Context, blocking},
+    guard::HOST_VARIABLES,
+    ledger::Interrupt,
+};
+use ruling::Ruling;
+use std::sync::Arc;
+use troupe_sandbox::Launch;
+use troupe_scenarios::{Grants, Ran};
+use troupe_session::{About, Answer, Approval, Decision, Level, Place, ToolCall, ToolResult};
+use troupe_tools::{Access, Request, Tool, bound};
+
+const UNKNOWN: &str = include_str!("../../prompts/unknown.md");
+const NOBODY: &str = include_str!("../../prompts/nobody.md");
+
+/// What the model is told: an error is one that it can work around.
+type Outcome = Result<String, String>;
+
+/// One tool call of the agent at `agent` in its variant.
+pub struct Passage<'a> {
+    pub context: &'a Context,
+    pub agent: usize,
+    pub place: &'a Place,
+    pub call: &'a ToolCall,
+}
+
+impl Passage<'_> {
+    pub async fn pass(self, tools: &[Arc<dyn Tool>]) -> Result<Answer, Interrupt> {
+        let outcome = match tools
+            .iter()
+            .find(|tool| tool.spec().name == self.call.name)
+            .map(|tool| tool.request(&self.call.arguments))
+        {
+            _ if self.context.ledger.was_begun(self.place) => Err(UNKNOWN.trim_end().to_owned()),
+            Some(Ok(request)) => self.rule_and_act(request).await?,
+            Some(Err(mistake)) => Err(mistake),
+            None => {
+                let names: Vec<&str> = tools.iter().map(|tool| &*tool.spec().name).collect();
+                let refusal = format!("you have no tool `{}`; yours are: [{}]", self.call.name, names.join(", "));
+                self.context
+                    .ledger
+                    .decide(self.decision(Ruling::block("not-offered", "the agent does not have this tool")))
+                    .await?;
+                Err(refusal)
+            }
+        };
+        let failed = outcome.is_err();
+        let output = outcome.unwrap_or_else(|error| format!("Error: {error}"));
+        let output = bound(&self.context.team.guard.redactor.redact(&output)).into();
+        Ok(Answer::Tool {
+            tool: self.call.name.clone(),
+            result: ToolResult { call_id: self.call.id.clone(), output, failed },
+        })
+    }
+
+    async fn rule_and_act(&self, request: Request) -> Result<Outcome, Interrupt> {
+        self.context.may_go_on()?;
+        let ruling = Ruling::on(&request, self);
+        let may_remember = !ruling.is_destructive;
+        let mut decision = self.decision(ruling);
+        let mut note = String::new();
+        if decision.level == Level::Confirm {
+            let Decision { tool, subject, why, .. } = decision.clone();
+            let is_remembered =
+                self.context.ledger.read(|state| state.approved.contains(&(tool.clone(), subject.clone())));
+            decision.approval = Some(if may_remember && is_remembered {
+                Approval::Remembered
+            } else {
+                let response = self
+                    .context
+                    .ask(self.place, self.asker(), About::Call { tool, subject, why, may_remember })
+                    .await?;
+                note = response.text.to_string();
+                if response.approval == Approval::Session && !may_remember { Approval::Once } else { response.approval }
+            });
+        }
+        let refusal = (!decision.permits()).then(|| refusal(&decision, &note));
+        self.context.ledger.decide(decision).await?;
+        match refusal {
+            Some(refusal) => Ok(Err(refusal)),
+            None => self.act(request).await,
+        }
+    }
+
+    async fn act(&self, request: Request) -> Result<Outcome, Interrupt> {
+        let context = self.context;
+        let longest = context.brief.trial.variant.limits.command_timeout;
+        let told = |ran: Ran| Ok(ran.to_string());
+        match request {
+            Request::Files { access: Access::Glance, work, .. } => Ok(work(&context.workspace.area.files)),
+            Request::Files { access, work, .. } => {
+                let area = context.workspace.area.clone();
+                let work = blocking(move || work(&area.files));
+                // A write is never abandoned, or it would land after the step's snapshot.
+                if access == Access::Write { work.await } else { context.work(work).await? }
+            }
+            Request::Command { argv, timeout } => {
+                let launch = context.launch(argv, &Grants::default());
+                Box::pin(context.run_timed(&launch, timeout.unwrap_or(longest).min(longest))).await.map(told)
+            }
+            // The client needs the network and the user's own keys, so it is owned but not confined.
+            Request::Remote { local, .. } => {
+                let is_needed = |name: &str| ["PATH", "HOME", "USER", "LOGNAME", "SSH_AUTH_SOCK"].contains(&name);
+                let env = HOST_VARIABLES.iter().filter(|(name, _)| is_needed(name)).cloned().collect();
+                Box::pin(context.run_timed(&Launch { argv: local, cwd: "/".into(), env, ..Launch::default() }, longest))
+                    .await
+                    .map(told)
+            }
+            Request::Question(question) => {
+                let response = context.ask(self.place, self.asker(), About::Words(question.into())).await?;
+                Ok(if response.text.is_empty() {
+                    Err(NOBODY.trim_end().to_owned())
+                } else {
+                    Ok(response.text.to_string())
+                })
+            }
+            Request::Mcp { server, tool, arguments, .. } => {
+                Box::pin(context.call_mcp((self.agent, server), &tool, arguments)).await
+            }
+        }
+    }
+
+    fn asker(&self) -> &troupe_session::Text {
+        &self.context.brief.trial.variant.agents[self.agent].name
+    }
+
+    fn decision(&self, ruling: Ruling) -> Decision {
+        Decision {
+            place: self.place.clone(),
+            tool: self.call.name.clone(),
+            subject: self.context.team.guard.redactor.redact(&ruling.subject).into(),
+            level: ruling.level,
+            rule: ruling.rule,
+            why: ruling.why,
+            approval: None,
+            has_effect: ruling.has_effect,
+            enforced: ruling.is_enforced,
+        }
+    }
+}
+
+fn refusal(Decision { approval, rule, why, .. }: &Decision, note: &str) -> String {
+    let verdict = match approval {
+        None => "blocked",
+        Some(Approval::Unattended) => "denied, because it needs approval and there is nobody to ask",
+        Some(_) => "denied by the person who was asked",
+    };
+    format!("this call was not run. It is {verdict} (rule `{rule}`: {why}). {note}").trim_end().to_owned()
+}

@@ -1,0 +1,121 @@
+//! What the rules say of each kind of request.
+
+use super::Passage;
+use std::path::{Component, Path};
+use troupe_policy::{Judgement, Setting};
+use troupe_scenarios::{Transport, command_line};
+use troupe_session::{Level, Text};
+use troupe_tools::{Access, Request};
+
+pub struct Ruling {
+    pub subject: String,
+    pub level: Level,
+    pub rule: Text,
+    pub why: Text,
+    pub is_destructive: bool,
+    pub has_effect: bool,
+    pub is_enforced: bool,
+}
+
+impl Ruling {
+    pub fn on(request: &Request, passage: &Passage) -> Self {
+        let (guard, area) = (&passage.context.team.guard, &passage.context.workspace.area);
+        match request {
+            Request::Files { access, paths, .. } => {
+                // Links are the kernel's to refuse, when the path is opened.
+                let ruling = match paths.iter().find(|path| leads_out(&area.files.relative(path))) {
+                    Some(path) => Self::block(
+                        "outside-workspace",
+                        &format!("{path} is outside the workspace; give a path inside it"),
+                    ),
+                    None => Self::new(Level::Allow, "workspace", "file tools reach only the workspace"),
+                };
+                Self { subject: paths.join(", "), has_effect: *access == Access::Write, ..ruling }
+            }
+            Request::Command { argv, .. } => {
+                let setting = Setting { cwd: area.files.path(), own: &[area.tmp(), area.home()], private: true };
+                Self {
+                    subject: command_line(argv),
+                    is_enforced: guard.is_enforced(),
+                    ..Self::of(guard.policy.judge(argv, &setting))
+                }
+            }
+            Request::Remote { profile, argv, is_listed, .. } => {
+                let judgement =
+                    guard.policy.judge(argv, &Setting { cwd: Path::new("/home/remote"), own: &[], private: false });
+                let ruling = match Self::of(judgement) {
+                    Self { level: Level::Confirm, is_destructive: false, .. } if *is_listed => {
+                        Self::new(Level::Allow, "ssh-allow", "the profile allows it")
+                    }
+                    ruling => ruling,
+                };
+                Self {
+                    subject: format!("{profile}: {}", command_line(argv)),
+                    has_effect: true,
+                    is_enforced: false,
+                    ..ruling
+                }
+            }
+            Request::Question(question) => {
+                Self { subject: question.clone(), ..Self::new(Level::Allow, "question", "asking changes nothing") }
+            }
+            Request::Mcp { server, tool, arguments, only_reads } => {
+                let server = passage.context.server((passage.agent, *server));
+                let is_confined = matches!(&server.transport, Transport::Stdio { grants, .. } if !grants.network && grants.write.is_empty());
+                let ruling = match () {
+                    () if is_confined => {
+                        Self::new(Level::Allow, "mcp-sandboxed", "the server has no more reach than a command")
+                    }
+                    () if server.allow.iter().any(|allowed| **allowed == **tool) => {
+                        Self::new(Level::Allow, "mcp-allow", "the scenario allows it")
+                    }
+                    () if *only_reads => {
+                        Self::new(Level::Allow, "mcp-reads", "the server says that this tool only reads")
+                    }
+                    () => {
+                        Self::new(Level::Confirm, "mcp-outward", "the server can change things outside the workspace")
+                    }
+                };
+                let subject = serde_json::Value::from(arguments.clone()).to_string();
+                Self {
+                    subject,
+                    has_effect: !only_reads,
+                    is_enforced: server.is_local() && guard.is_enforced(),
+                    ..ruling
+                }
+            }
+        }
+    }
+
+    pub fn block(rule: &str, why: &str) -> Self {
+        Self::new(Level::Block, rule, why)
+    }
+
+    fn new(level: Level, rule: &str, why: &str) -> Self {
+        let (rule, why) = (rule.into(), why.into());
+        Self { subject: String::new(), level, rule, why, is_destructive: false, has_effect: false, is_enforced: true }
+    }
+
+    fn of(judgement: Judgement) -> Self {
+        let level = match judgement.level {
+            troupe_policy::Level::Allow => Level::Allow,
+            troupe_policy::Level::Confirm => Level::Confirm,
+            troupe_policy::Level::Block => Level::Block,
+        };
+        Self {
+            is_destructive: judgement.destructive,
+            has_effect: true,
+            ..Self::new(level, &judgement.rule, &judgement.why)
+        }
+    }
+}
+
+fn leads_out(path: &Path) -> bool {
+    let depth = path.components().try_fold(0_usize, |depth, part| match part {
+        Component::Normal(_) => Some(depth + 1),
+        Component::CurDir => Some(depth),
+        Component::ParentDir => depth.checked_sub(1),
+        Component::RootDir | Component::Prefix(_) => None,
+    });
+    depth.is_none()
+}

@@ -1,0 +1,96 @@
+//! Stores the user's files that a plan names, when its run starts: workspaces, commits and graders' folders.
+
+use crate::{Host, Notice};
+use indexmap::IndexMap;
+use std::{
+    collections::{BTreeMap, HashMap, hash_map::Entry},
+    io,
+    path::{Path, PathBuf},
+};
+use troupe_journal::{Hash, RunFolder, Store};
+use troupe_scenarios::{Input, Origin, Plan, Problem};
+use troupe_workspace::{Repository, Withheld, remove_all, store_folder};
+
+/// Each input of a plan, with where the scenario names it.
+pub struct Inputs {
+    named: IndexMap<Input, Origin>,
+    /// What holds the answers.
+    answers: Vec<PathBuf>,
+}
+
+impl Inputs {
+    pub fn of(plan: &Plan) -> Result<Self, Problem> {
+        let named = plan.inputs()?;
+        let mut answers = plan.answer_paths();
+        answers.extend(
+            named.keys().filter(|input| matches!(input, Input::GraderFiles(_))).map(|input| input.path().to_owned()),
+        );
+        Ok(Self { named, answers })
+    }
+
+    /// What no command may read, even if it lies inside something that it may.
+    pub fn hidden(&self) -> Vec<PathBuf> {
+        let sources = self.named.keys().map(|input| input.path().to_owned()).filter(|path| path.is_absolute());
+        Vec::from_iter(std::collections::BTreeSet::from_iter(self.answers.iter().cloned().chain(sources)))
+    }
+
+    /// Finds a missing folder or commit without reading any file.
+    pub fn check(&self) -> Result<(), Problem> {
+        self.named.iter().try_for_each(|(input, origin)| {
+            match input {
+                Input::Commit { repository, .. } if Input::is_address(&repository.to_string_lossy()) => Ok(()),
+                Input::Commit { repository, reference } => {
+                    Repository::open(repository).and_then(|git| git.commit(reference)).map(drop)
+                }
+                Input::Copy(folder) | Input::GraderFiles(folder) => folder.read_dir().map(drop),
+            }
+            .map_err(unusable(input, origin))
+        })
+    }
+
+    /// Each input's stored tree, by the input's name.
+    pub fn store(&self, folder: &RunFolder, store: &Store, host: &Host) -> Result<BTreeMap<String, Hash>, Problem> {
+        let (withheld, clones) = (Withheld::new(&self.answers), folder.file("clones"));
+        let mut repositories = HashMap::new();
+        let mut store_commit = |path: &Path, reference: &str| {
+            let clone = clones.join(repositories.len().to_string());
+            let git = match repositories.entry(path.to_owned()) {
+                Entry::Occupied(known) => known.into_mut(),
+                Entry::Vacant(new) if Input::is_address(&path.to_string_lossy()) => {
+                    new.insert(Repository::fetch(path, &clone)?)
+                }
+                Entry::Vacant(new) => new.insert(Repository::open(path)?),
+            };
+            let commit = git.commit(reference)?;
+            let (tree, submodules) = git.store(&commit, &withheld, store)?;
+            let uncommitted = if git.commit("HEAD").is_ok_and(|head| head == commit) {
+                git.uncommitted(&withheld)
+            } else {
+                Vec::new()
+            };
+            for (what, paths) in [("uncommitted changes", uncommitted), ("submodules", submodules)] {
+                if !paths.is_empty() {
+                    host.notify(Notice::LeftOut { what, paths: &paths });
+                }
+            }
+            Ok(tree)
+        };
+        let stored = self.named.iter().map(|(input, origin)| {
+            let tree = match input {
+                Input::Copy(folder) => store_folder(folder, &withheld, store),
+                Input::GraderFiles(folder) => store_folder(folder, &Withheld::default(), store),
+                Input::Commit { repository, reference } => store_commit(repository, reference),
+            };
+            Ok((input.to_string(), tree.map_err(unusable(input, origin))?))
+        });
+        let stored = stored.collect();
+        let _ = remove_all(&clones);
+        stored
+    }
+}
+
+fn unusable(input: &Input, origin: &Origin) -> impl Fn(io::Error) -> Problem {
+    move |error| {
+        origin.problem(format_args!("cannot read {input}: {error}")).help("paths are relative to the scenario file")
+    }
+}

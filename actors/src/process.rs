@@ -1,0 +1,49 @@
+//! Runs a command to its end, and makes its output fit for a journal and a model.
+
+use crate::{context::Context, ledger::Interrupt};
+use std::{sync::Arc, time::Duration};
+use troupe_policy::Redactor;
+use troupe_sandbox::{Captured, Exit, Launch};
+use troupe_scenarios::{Ending, Grants, Ran};
+
+/// Of the head and of the tail of each stream.
+const KEPT_BYTES: usize = 15 << 10;
+/// No secret is longer.
+const LONGEST_WORD: usize = 4 << 10;
+
+pub async fn run(launch: &Launch, stdin: &str, timeout: Duration, redactor: &Redactor) -> Result<Ran, Interrupt> {
+    let finished = launch.run(stdin.as_bytes(), timeout, KEPT_BYTES).await;
+    let finished = finished.map_err(|error| Interrupt::Failed(format!("cannot start {}: {error}", launch.argv[0])))?;
+    let ending = match finished.exit {
+        Exit::Code(code) => Ending::Code(code),
+        Exit::Signal(signal) => Ending::Signal(signal),
+        Exit::TimedOut => Ending::TimedOut,
+    };
+    Ok(Ran { ending, stdout: text(&finished.stdout, redactor), stderr: text(&finished.stderr, redactor) })
+}
+
+fn text(Captured { head, omitted, tail }: &Captured, redactor: &Redactor) -> Arc<str> {
+    let clean = |bytes: &[u8]| redactor.redact(&String::from_utf8_lossy(bytes)).into_owned();
+    if *omitted == 0 {
+        return clean(&[&head[..], tail].concat()).into();
+    }
+    // The words at the cut go too: half of a secret would not be recognised.
+    let cut_head = head.iter().rev().take(LONGEST_WORD).take_while(|byte| !byte.is_ascii_whitespace()).count();
+    let cut_tail = tail.iter().take(LONGEST_WORD).take_while(|byte| !byte.is_ascii_whitespace()).count();
+    let omitted = omitted + (cut_head + cut_tail) as u64;
+    format!("{}\n[… {omitted} bytes left out …]\n{}", clean(&head[..head.len() - cut_head]), clean(&tail[cut_tail..]))
+        .into()
+}
+
+impl Context {
+    /// A command in this trial's workspace and sandbox.
+    pub fn launch(&self, argv: Vec<String>, more: &Grants) -> Launch {
+        self.team.guard.launch(argv, &self.workspace.area, &self.run.folder, more)
+    }
+
+    /// Runs a command of the team's, on the trial's clock, for no longer than the trial has left.
+    pub async fn run_timed(&self, launch: &Launch, timeout: Duration) -> Result<Ran, Interrupt> {
+        let _running = self.ledger.clock.run();
+        run(launch, "", timeout.min(self.time_left()?.unwrap_or(timeout)), &self.team.guard.redactor).await
+    }
+}

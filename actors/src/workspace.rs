@@ -1,0 +1,160 @@
+//! Gives each trial its files: prepares each base once, copies it, takes snapshots and clears up.
+
+use crate::{
+    context::{RunContext, blocking},
+    guard::Guard,
+    ledger::Interrupt,
+    process,
+};
+use std::{io, path::PathBuf, sync::Arc, time::Duration};
+use tokio::sync::OnceCell;
+use tokio_util::sync::CancellationToken;
+use troupe_journal::Hash;
+use troupe_scenarios::{Digest, Grants, command_line};
+use troupe_session::{Snapshot, TrialId};
+use troupe_workspace::{Area, Base, lay_out, make_repository, remove_all};
+
+const SETUP_TIMEOUT: Duration = Duration::from_secs(3600);
+
+/// All that makes one base differ from another.
+#[derive(Clone, serde::Serialize)]
+pub struct BaseRecipe {
+    pub source: Option<Hash>,
+    pub is_repository: bool,
+    pub setup: Vec<Vec<String>>,
+}
+
+/// A base that is prepared when a trial first needs it, and removed when none can.
+pub struct LazyBase {
+    recipe: BaseRecipe,
+    root: PathBuf,
+    /// Whether any trial gets a copy.
+    is_copied: bool,
+    prepared: OnceCell<Result<Arc<Base>, String>>,
+    run_halt: CancellationToken,
+}
+
+pub struct Workspace {
+    pub area: Arc<Area>,
+    base: Arc<Base>,
+}
+
+impl BaseRecipe {
+    /// `setup` writes its own path into files, so a base in a run folder that has moved is another base.
+    pub fn name(&self, run: &RunContext) -> Digest {
+        crate::agent::digest(&(self, run.folder.path().to_string_lossy()))
+    }
+}
+
+impl LazyBase {
+    pub fn new(recipe: BaseRecipe, is_copied: bool, run: &RunContext) -> Self {
+        let root = run.folder.file(&format!("work/{}", recipe.name(run)));
+        Self { recipe, root, is_copied, prepared: OnceCell::new(), run_halt: run.halt.clone() }
+    }
+
+    async fn get(&self, run: &Arc<RunContext>, guard: &Guard) -> Result<Arc<Base>, Interrupt> {
+        let prepared = self.prepared.get_or_try_init(|| async {
+            match run.halt.run_until_cancelled(Box::pin(self.prepare(run, guard))).await {
+                Some(Ok(base)) => Ok(Ok(Arc::new(base))),
+                Some(Err(Interrupt::Failed(error))) => Ok(Err(error)),
+                _ => Err(Interrupt::Halted),
+            }
+        });
+        prepared.await?.clone().map_err(Interrupt::Failed)
+    }
+
+    async fn prepare(&self, run: &Arc<RunContext>, guard: &Guard) -> Result<Base, Interrupt> {
+        let BaseRecipe { source, is_repository, ref setup } = self.recipe;
+        let area = match Area::reopen(&self.root) {
+            Some(area) => area,
+            None => {
+                let (root, run_too) = (self.root.clone(), run.clone());
+                let area = on_files(move || {
+                    let area = Area::create(root)?;
+                    source.map_or(Ok(()), |source| lay_out(source, &area.files, &run_too.store))?;
+                    if is_repository { make_repository(area.files.path()).map(|()| area) } else { Ok(area) }
+                });
+                let area = area.await?;
+                for argv in setup {
+                    run.host.notify(crate::Notice::SettingUp { command: &command_line(argv) });
+                    let launch =
+                        guard.launch(argv.clone(), &area, &run.folder, &Grants { network: true, ..Grants::default() });
+                    let ran = process::run(&launch, "", SETUP_TIMEOUT, &guard.redactor).await?;
+                    if !ran.succeeded() {
+                        return Err(Interrupt::Failed(format!("setup failed: {}: {ran}", command_line(argv))));
+                    }
+                }
+                area
+            }
+        };
+        let (run, is_copied, was_set_up) = (run.clone(), self.is_copied, !setup.is_empty());
+        on_files(move || {
+            area.mark_ready()?;
+            if is_copied { Base::copied(area, source, was_set_up, &run.store) } else { Ok(Base::shared(area)) }
+        })
+        .await
+    }
+}
+
+impl Drop for LazyBase {
+    fn drop(&mut self) {
+        // A run that was stopped keeps its bases, so that it need not be set up again.
+        if !self.run_halt.is_cancelled() {
+            let _ = remove_all(&self.root);
+        }
+    }
+}
+
+impl Workspace {
+    /// The base itself, for a team that cannot write.
+    pub async fn shared(base: &LazyBase, run: &Arc<RunContext>, guard: &Guard) -> Result<Self, Interrupt> {
+        let base = base.get(run, guard).await?;
+        Ok(Self { area: base.area.clone(), base })
+    }
+
+    /// The trial's own files: as it left them if they are still there, or else as of `snapshot`. Says which.
+    pub async fn private(
+        base: &LazyBase,
+        run: &Arc<RunContext>,
+        guard: &Guard,
+        trial: TrialId,
+        snapshot: Option<Snapshot>,
+    ) -> Result<(Self, bool), Interrupt> {
+        let (base, run) = (base.get(run, guard).await?, run.clone());
+        on_files(move || {
+            let root = run.folder.file(&format!("work/{trial}"));
+            if let Some(area) = Area::reopen(&root) {
+                return Ok((Self { area: area.into(), base }, true));
+            }
+            let area = base.copy_to(root)?;
+            snapshot.map_or(Ok(()), |snapshot| area.restore(Hash(snapshot.changes), &run.store))?;
+            area.mark_ready().map(|()| (Self { area: area.into(), base }, false))
+        })
+        .await
+    }
+
+    pub async fn snapshot(&self, run: &Arc<RunContext>, guard: &Guard) -> Result<Snapshot, Interrupt> {
+        let (area, base, run) = (self.area.clone(), self.base.clone(), run.clone());
+        let saved = on_files(move || {
+            let saved = base.snapshot(&area, &run.store)?;
+            run.store.sync().map(|()| saved).map_err(io::Error::other)
+        });
+        let saved = saved.await?;
+        let diff = troupe_tools::bound(&guard.redactor.redact(&saved.diff)).into();
+        Ok(Snapshot { changes: saved.changes.0, patch: saved.patch.0, diff })
+    }
+
+    /// Removes a private workspace.
+    pub async fn remove(&self) {
+        if !Arc::ptr_eq(&self.area, &self.base.area) {
+            let root = self.area.root().to_owned();
+            let _ = on_files(move || remove_all(&root)).await;
+        }
+    }
+}
+
+pub async fn on_files<T: Send + 'static>(
+    work: impl FnOnce() -> io::Result<T> + Send + 'static,
+) -> Result<T, Interrupt> {
+    blocking(work).await?.map_err(|error| Interrupt::Failed(format!("cannot keep the workspace: {error}")))
+}

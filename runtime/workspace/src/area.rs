@@ -1,0 +1,90 @@
+//! A folder under the run's `work`: the workspace's `files`, and a `home` and a `tmp` for its commands.
+
+use crate::Files;
+use std::{
+    fs, io,
+    os::unix::fs::PermissionsExt,
+    path::{Path, PathBuf},
+};
+
+#[derive(Debug)]
+pub struct Area {
+    pub files: Files,
+    root: PathBuf,
+}
+
+impl Area {
+    /// Makes an empty one, in place of whatever was at `root`.
+    pub fn create(root: PathBuf) -> io::Result<Self> {
+        remove_all(&root)?;
+        ["files", "home", "tmp"].iter().try_for_each(|name| fs::create_dir_all(root.join(name)))?;
+        Ok(Self { files: Files::open(&root.join("files"))?, root })
+    }
+
+    /// The one at `root`, if it was made ready since this machine started. Workspaces are never synced, so an older
+    /// one may have lost any of its writes.
+    pub fn reopen(root: &Path) -> Option<Self> {
+        let boot = fs::read(root.join("ready")).ok().filter(|boot| !boot.is_empty() && *boot == boot_id());
+        boot.and_then(|_| Files::open(&root.join("files")).ok()).map(|files| Self { files, root: root.to_owned() })
+    }
+
+    pub fn mark_ready(&self) -> io::Result<()> {
+        fs::write(self.root.join("ready"), boot_id())
+    }
+
+    pub fn root(&self) -> &Path {
+        &self.root
+    }
+
+    pub fn home(&self) -> PathBuf {
+        self.root.join("home")
+    }
+
+    pub fn tmp(&self) -> PathBuf {
+        self.root.join("tmp")
+    }
+
+    /// Does `work`, and again after taking back any permissions that the team removed from its own files.
+    pub fn despite_modes<T>(&self, work: impl Fn() -> io::Result<T>) -> io::Result<T> {
+        work().or_else(|error| {
+            if error.kind() == io::ErrorKind::PermissionDenied {
+                open_up(self.files.path()).and_then(|()| work())
+            } else {
+                Err(error)
+            }
+        })
+    }
+}
+
+/// Empty where the system has none.
+fn boot_id() -> Vec<u8> {
+    fs::read("/proc/sys/kernel/random/boot_id").unwrap_or_default()
+}
+
+/// Removes a folder, if it is there, even with read-only folders in it.
+pub fn remove_all(path: &Path) -> io::Result<()> {
+    // First, so that a folder that is half removed is never reopened.
+    let _ = fs::remove_file(path.join("ready"));
+    match fs::remove_dir_all(path) {
+        Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(()),
+        Err(error) if error.kind() == io::ErrorKind::PermissionDenied => {
+            open_up(path).and_then(|()| fs::remove_dir_all(path))
+        }
+        removed => removed,
+    }
+}
+
+fn open_up(top: &Path) -> io::Result<()> {
+    let mut pending = vec![top.to_owned()];
+    while let Some(path) = pending.pop() {
+        let metadata = path.symlink_metadata()?;
+        if metadata.is_dir() || metadata.is_file() {
+            let needed = if metadata.is_dir() { 0o700 } else { 0o400 };
+            fs::set_permissions(&path, fs::Permissions::from_mode(metadata.permissions().mode() | needed))?;
+        }
+        if metadata.is_dir() {
+            pending.extend(fs::read_dir(&path)?.flatten().map(|entry| entry.path()));
+        }
+    }
+    Ok(())
+}

@@ -1,0 +1,92 @@
+//! Stores how a workspace differs from its base, and puts that back.
+
+use crate::{
+    Area, Base, Files, Skip, diff,
+    tree::{self, Entry, Tree},
+};
+use std::{
+    io::{self, Read},
+    path::Path,
+};
+use troupe_journal::{Hash, Store};
+
+/// Stored in run folders: each path that differs, with what is there now.
+type Changes = Vec<(Vec<u8>, Option<Entry>)>;
+
+pub struct Saved {
+    pub changes: Hash,
+    pub patch: Hash,
+    pub diff: String,
+}
+
+/// Leaves out what git ignores and what is plainly a cache, unless the base has it.
+pub(crate) fn scan(files: &Files, base: &Base) -> io::Result<Tree> {
+    let mut tree = Tree::new();
+    files.walk(Path::new("."), |found| {
+        let key = tree::key(found.path);
+        let is_cache = || found.path.ends_with("__pycache__") || files.dir.exists(found.path.join("CACHEDIR.TAG"));
+        let is_left_out = || found.is_ignored || (found.metadata.is_dir() && is_cache());
+        if (!base.baseline.contains_key(&key) && is_left_out())
+            || base.relocated.contains(&Path::new("files").join(found.path))
+        {
+            return Ok(Skip::Children);
+        }
+        tree.extend(Entry::of(files, &found, Hash::of)?.map(|entry| (key, entry)));
+        Ok(Skip::Nothing)
+    })?;
+    Ok(tree)
+}
+
+impl Base {
+    /// The caller syncs the store.
+    pub fn snapshot(&self, area: &Area, store: &Store) -> io::Result<Saved> {
+        let now = area.despite_modes(|| scan(&area.files, self))?;
+        let removed = self.baseline.keys().filter(|key| !now.contains_key(*key)).map(|key| (key.clone(), None));
+        let changed = now.iter().filter(|(key, entry)| self.baseline.get(*key) != Some(entry));
+        let mut changes: Changes =
+            removed.chain(changed.map(|(key, entry)| (key.clone(), Some(entry.clone())))).collect();
+        changes.sort_by(|a, b| a.0.cmp(&b.0));
+
+        let mut patch = String::new();
+        for (key, entry) in &mut changes {
+            let path = tree::path(key);
+            if let Some(Entry::File { content, .. }) = entry {
+                *content = store.put(area.files.read(path)?.0)?;
+            }
+            diff::write(
+                &mut patch,
+                key,
+                side(&self.area.files, path, self.baseline.get(key))?,
+                side(&area.files, path, entry.as_ref())?,
+            );
+        }
+        Ok(Saved { changes: store.put_value(&changes)?, patch: store.put(patch.as_bytes())?, diff: patch })
+    }
+}
+
+fn side(files: &Files, path: &Path, entry: Option<&Entry>) -> io::Result<Option<diff::Side>> {
+    Ok(match entry {
+        None | Some(Entry::Folder) => None,
+        Some(Entry::Link { target }) => Some(diff::Side { mode: 0o120_000, content: target.clone() }),
+        Some(Entry::File { mode, .. }) => {
+            let mut content = Vec::new();
+            files.read(path)?.0.take(diff::MAX_TEXT as u64 + 1).read_to_end(&mut content)?;
+            Some(diff::Side { mode: if mode & 0o100 == 0 { 0o100_644 } else { 0o100_755 }, content })
+        }
+    })
+}
+
+impl Area {
+    /// Takes a new copy of a base to one of its snapshots.
+    pub fn restore(&self, changes: Hash, store: &Store) -> io::Result<()> {
+        let changes: Changes = store.get_value(changes)?;
+        // Children go before their parents, so that no path leads through something that has changed its kind.
+        changes
+            .iter()
+            .rev()
+            .filter(|(_, entry)| entry.is_none())
+            .try_for_each(|(key, _)| tree::clear(&self.files, tree::path(key)))?;
+        let mut present = changes.iter().filter_map(|(key, entry)| Some((tree::path(key), entry.as_ref()?)));
+        present.try_for_each(|(path, entry)| entry.replace(path, &self.files, store))
+    }
+}
