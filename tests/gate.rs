@@ -86,7 +86,8 @@ fn a_person_approves_once_for_the_session_or_not_at_all() {
 
 #[test]
 fn a_command_reaches_only_what_the_scenario_grants() {
-    let project = shell_project().env("OPENAI_API_KEY", "key-of-the-user").env("COLOUR", "teal");
+    let project =
+        shell_project().inherit(&["HOME", "PYENV_"]).env("OPENAI_API_KEY", "key-of-the-user").env("COLOUR", "teal");
     let (listener, shared) = (TcpListener::bind("127.0.0.1:0").unwrap(), project.path("").with_file_name("shared"));
     project.write("../shared/data", "granted").write("../home/diary", "private");
     let reaches = |probe: &str, sets: &[&str]| project.told(probe, sets).starts_with("exit code 0");
