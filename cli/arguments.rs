@@ -20,12 +20,83 @@ pub enum Command {
     Run {
         #[command(flatten)]
         scenario: Scenario,
-        /// Keep the run in this new or empty folder, not under $TROUPE_HOME/runs
-        #[arg(long, value_name = "DIR")]
-        out: Option<PathBuf>,
-        /// Print the results as one JSON object
+        #[command(flatten)]
+        destination: Destination,
+        #[command(flatten)]
+        manner: Manner,
+    },
+    /// Go on with a stopped run: no finished call is made again, and errored trials are tried again
+    Resume {
+        #[command(flatten)]
+        run: RunName,
+        /// Change an agent, a provider or a limit for the unfinished trials
+        #[arg(long = "set", value_name = "PATH=VALUE")]
+        sets: Vec<String>,
+        /// Let `--set` change only this variant
+        #[arg(long, value_name = "NAME", requires = "sets")]
+        variant: Option<String>,
+        /// Take up only the trial whose id starts with this
+        #[arg(long, value_name = "ID")]
+        trial: Option<String>,
+        /// Send errored trials to their review as they are, and do not try the failed step again
         #[arg(long)]
-        json: bool,
+        review: bool,
+        #[command(flatten)]
+        manner: Manner,
+    },
+    /// Stop a run or one trial once its calls under way have finished; `resume` goes on with it
+    Pause(Target),
+    /// Stop a run or one trial at once, and for good
+    Cancel(Target),
+    /// List what waits for a person or, for the chosen trials, answer it
+    Approve(Approve),
+    /// Start a new run from a step of one trial, paying nothing for what came before it
+    Fork {
+        #[command(flatten)]
+        run: RunName,
+        #[command(flatten)]
+        filter: Filter,
+        /// The first step to run anew
+        #[arg(long, value_name = "STEP")]
+        at: String,
+        /// Which time that step ran, if a review sent it back
+        #[arg(long, default_value_t = 1)]
+        round: u32,
+        /// Change one key, or add an axis, as in `--set 'variants.coder.model=[openai/a, openai/b]'`
+        #[arg(long = "set", value_name = "PATH=VALUE")]
+        sets: Vec<String>,
+        /// Trials of each variant
+        #[arg(long, default_value_t = 1, value_parser = clap::value_parser!(u32).range(1..))]
+        repeats: u32,
+        #[command(flatten)]
+        destination: Destination,
+        #[command(flatten)]
+        manner: Manner,
+    },
+    /// Walk a run again on its recorded answers, offline, and exit 1 at the first request that differs
+    Replay {
+        #[command(flatten)]
+        run: RunName,
+        /// A scenario to replay in place of the run's own
+        file: Option<PathBuf>,
+        /// Change one key of that scenario
+        #[arg(long = "set", value_name = "PATH=VALUE", requires = "file")]
+        sets: Vec<String>,
+    },
+    /// Add to a run the variants, tasks, repeats and graders that a scenario has and the run lacks
+    Extend {
+        /// A run's id, a unique prefix of one, its folder, or `latest`
+        run: String,
+        #[command(flatten)]
+        scenario: Scenario,
+        #[command(flatten)]
+        manner: Manner,
+    },
+    /// Delete runs
+    Rm {
+        /// Each is a run's id, a unique prefix of one, its folder, or `latest`
+        #[arg(required = true, value_name = "RUN")]
+        runs: Vec<String>,
     },
     /// Find what is wrong with a scenario, its files and its keys, with no call made
     Check {
@@ -111,13 +182,62 @@ pub struct Scenario {
 }
 
 #[derive(Args)]
+pub struct Destination {
+    /// Keep the run in this new or empty folder, not under $TROUPE_HOME/runs
+    #[arg(long, value_name = "DIR")]
+    pub out: Option<PathBuf>,
+}
+
+#[derive(Args)]
+pub struct Manner {
+    /// Print the results as one JSON object
+    #[arg(long)]
+    pub json: bool,
+    /// When only parked trials are left, wait for `troupe approve` and do not exit
+    #[arg(long)]
+    pub wait: bool,
+}
+
+#[derive(Args)]
+pub struct Target {
+    /// A run's id, a unique prefix of one, its folder, or `latest`
+    pub run: String,
+    /// Only the trial whose id starts with this
+    #[arg(long, value_name = "ID")]
+    pub trial: Option<String>,
+}
+
+#[derive(Args)]
+pub struct Approve {
+    #[command(flatten)]
+    pub run: RunName,
+    #[command(flatten)]
+    pub filter: Filter,
+    /// Answer every trial that waits
+    #[arg(long, conflicts_with = "Filter")]
+    pub all: bool,
+    /// Say no
+    #[arg(long)]
+    pub deny: bool,
+    /// Also allow this exact command for the rest of the session
+    #[arg(long, conflicts_with = "deny")]
+    pub session: bool,
+    /// A note for the team, or the answer to an agent's question
+    #[arg(long, short, value_name = "TEXT")]
+    pub message: Option<String>,
+    /// List as JSON lines
+    #[arg(long)]
+    pub json: bool,
+}
+
+#[derive(Args)]
 pub struct RunName {
     /// A run's id, a unique prefix of one, its folder, or `latest`
     #[arg(value_name = "RUN", default_value = "latest")]
     pub name: String,
 }
 
-#[derive(Args)]
+#[derive(Args, Default)]
 pub struct Filter {
     /// Only the trial whose id starts with this
     #[arg(long, value_name = "ID")]

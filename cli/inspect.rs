@@ -20,7 +20,7 @@ impl RunName {
 }
 
 impl Filter {
-    fn is_empty(&self) -> bool {
+    pub fn is_empty(&self) -> bool {
         self.trial.is_none() && self.variant.is_none() && self.task.is_none()
     }
 
@@ -33,7 +33,18 @@ impl Filter {
         Ok(Some(rows.collect::<Result<Vec<_>, _>>()?).filter(|rows| !rows.is_empty()).ok_or_else(none)?)
     }
 
-    fn admits(&self, row: &Row) -> bool {
+    pub fn choose_one(&self, run: &Run) -> Result<Row, Failure> {
+        let [row] = <[Row; 1]>::try_from(self.choose(run)?).map_err(|rows| {
+            let some = Vec::from_iter(
+                rows.iter().take(3).map(|row| format!("{} ({}, task {})", row.trial, row.cell.variant, row.cell.task)),
+            );
+            Problem::new(format_args!("{} trials match", rows.len()))
+                .help(format_args!("choose one with `--trial`, such as {}", some.join(" or ")))
+        })?;
+        Ok(row)
+    }
+
+    pub fn admits(&self, row: &Row) -> bool {
         self.trial.as_ref().is_none_or(|prefix| row.trial.to_string().starts_with(prefix))
             && self.variant.as_ref().is_none_or(|variant| **variant == *row.cell.variant)
             && self.task.as_ref().is_none_or(|task| **task == *row.cell.task)

@@ -1,23 +1,29 @@
 //! The commands that carry trials out.
 
 use crate::{
-    arguments::Scenario,
+    arguments::Manner,
     exit::{Exit, Failure},
     progress::Progress,
-    results,
+    results::{self, count},
     terminal::Terminal,
 };
-use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
-use std::{io::Write, path::Path, sync::Arc};
+use rustix::process::{Resource, Rlimit, Signal, getrlimit, setrlimit};
+use std::{io::Write, sync::Arc};
 use tokio::{
     runtime::Runtime,
     signal::unix::{SignalKind, signal},
 };
-use troupe_actors::Host;
-use troupe_views::{Run, Summary};
+use troupe_actors::{Difference, Error, Host, Replayed};
+use troupe_journal::RunFolder;
+use troupe_scenarios::Plan;
+use troupe_views::{Run, Summary, plain};
 
-pub fn run(scenario: &Scenario, folder: Option<&Path>, json: bool, out: &mut dyn Write) -> Result<Exit, Failure> {
-    let plan = scenario.load()?;
+/// Hosts `launch` at this terminal, and prints its run's results.
+pub fn perform(
+    manner: &Manner,
+    out: &mut dyn Write,
+    launch: impl FnOnce(&Host) -> Result<RunFolder, Error>,
+) -> Result<Exit, Failure> {
     // Each live call holds a socket.
     let files = getrlimit(Resource::Nofile);
     let _ = setrlimit(Resource::Nofile, Rlimit { current: files.maximum, ..files });
@@ -27,34 +33,72 @@ pub fn run(scenario: &Scenario, folder: Option<&Path>, json: bool, out: &mut dyn
     let host = Host {
         watcher: Some(Arc::new(move |notice| watcher.show(notice))),
         person: Terminal::attended(progress.clone()),
-        ..Host::default()
+        waits: manner.wait,
+        ..Host::new(runtime.handle().clone())
     };
-    let stop = host.stop.clone();
     listen_for_signals(&runtime, host.clone(), progress.clone())?;
-    let ran = troupe_actors::start(plan, folder, host, &runtime);
+    let ran = launch(&host);
     progress.finish();
     runtime.shutdown_background();
 
-    let summary = Summary::new(&Run::open(ran?)?)?;
+    let summary = Summary::new(&Run::open(ran.inspect_err(|_| say_how_to_resume(&progress))?)?)?;
     // A closed pipe must not turn a failed run into a success.
-    let printed = results::print(&summary, json, out).and_then(|()| out.flush());
+    let printed = results::print(&summary, manner.json, out).and_then(|()| out.flush());
+    if summary.waiting > 0 {
+        progress.say(&format!(
+            "To see {}: troupe approve {}",
+            count(summary.waiting, "open question"),
+            progress.run_name().unwrap_or_default()
+        ));
+    }
+    if summary.trials.completed + summary.trials.cancelled < summary.trials.total {
+        say_how_to_resume(&progress);
+    }
     Ok(match () {
-        () if summary.is_incomplete() && stop.is_cancelled() => Exit::Interrupted,
+        () if summary.is_incomplete() && host.stop.is_cancelled() => Exit::Interrupted,
         () if summary.is_incomplete() => Exit::Incomplete,
         () if !summary.unmet.is_empty() => Exit::Unmet,
         () => printed.map(|()| Exit::Done)?,
     })
 }
 
+pub fn replay(folder: RunFolder, changed: Option<Plan>, out: &mut dyn Write) -> Result<Exit, Failure> {
+    let runtime = Runtime::new()?;
+    let Replayed { trials, calls, differing, first } =
+        troupe_actors::replay(folder, changed, &Host::new(runtime.handle().clone()))?;
+    let Some(Difference { cell, what, recorded, replayed }) = first else {
+        writeln!(out, "Replayed {} and {}: nothing differs", count(trials, "trial"), count(calls, "model call"))?;
+        return Ok(Exit::Done);
+    };
+    let diff =
+        similar::TextDiff::from_lines(&recorded, &replayed).unified_diff().header("recorded", "replayed").to_string();
+    let title = format!(
+        "{differing} of {} differ. First {} · task {} · repeat {}: {what}",
+        count(trials, "trial"),
+        cell.variant,
+        cell.task,
+        cell.repeat
+    );
+    let _ = write!(out, "{}", plain(&format!("{title}\n{diff}"))).and_then(|()| out.flush());
+    Ok(Exit::Unmet)
+}
+
+fn say_how_to_resume(progress: &Progress) {
+    progress.run_name().iter().for_each(|run| progress.say(&format!("To go on: troupe resume {run}")));
+}
+
 /// The first signal stops the run cleanly, and a second at once. So does the first, while there is no run yet.
 fn listen_for_signals(runtime: &Runtime, host: Host, progress: Arc<Progress>) -> std::io::Result<()> {
     let _entered = runtime.enter();
     let (mut interrupt, mut terminate) = (signal(SignalKind::interrupt())?, signal(SignalKind::terminate())?);
+    // With this handled, a limit on file size is an error like a full disk, and not the end of the process.
+    drop(signal(SignalKind::from_raw(Signal::XFSZ.as_raw()))?);
     runtime.spawn(async move {
         loop {
             tokio::select! { _ = interrupt.recv() => {}, _ = terminate.recv() => {} }
-            if host.stop.is_cancelled() || !progress.has_run() {
+            if host.stop.is_cancelled() || progress.run_name().is_none() {
                 progress.finish();
+                say_how_to_resume(&progress);
                 std::process::exit(Exit::Interrupted as i32);
             }
             host.stop.cancel();

@@ -4,19 +4,22 @@ mod arguments;
 mod exit;
 mod inspect;
 mod launch;
+mod orders;
 mod progress;
 mod results;
 mod safety;
 mod scenario;
 mod terminal;
 
-use arguments::{Arguments, AuditCommand, Command, PolicyCommand};
+use arguments::{Arguments, AuditCommand, Command, PolicyCommand, Scenario};
 use clap::Parser;
 use exit::{Exit, Failure};
 use std::{
     io::{BufWriter, Write},
     process::ExitCode,
 };
+use troupe_actors::{Branch, Order, Resumption};
+use troupe_journal::RunFolder;
 
 #[global_allocator]
 static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
@@ -25,14 +28,42 @@ fn main() -> ExitCode {
     troupe_sandbox::launch_if_asked();
     let command = Arguments::parse().command;
     let mut out = BufWriter::new(std::io::stdout());
-    let exit = dispatch(command, &mut out).and_then(|exit| Ok(out.flush().map(|()| exit)?));
+    let exit = dispatch(command, &mut out)
+        .and_then(|exit| if exit == Exit::Done { Ok(out.flush().map(|()| exit)?) } else { Ok(exit) });
     let _ = out.flush();
     ExitCode::from(exit.unwrap_or_else(Failure::report) as u8)
 }
 
 fn dispatch(command: Command, out: &mut dyn Write) -> Result<Exit, Failure> {
     match command {
-        Command::Run { scenario, out: folder, json } => launch::run(&scenario, folder.as_deref(), json, out),
+        Command::Run { scenario, destination, manner } => {
+            let plan = scenario.load()?;
+            launch::perform(&manner, out, |host| troupe_actors::start(plan, destination.out.as_deref(), host))
+        }
+        Command::Resume { run, sets, variant, trial, review, manner } => {
+            let trial = orders::trial(&run.name, trial)?;
+            let (folder, how) = (RunFolder::find(&run.name)?, Resumption { sets, variant, trial, to_review: review });
+            launch::perform(&manner, out, |host| troupe_actors::resume(folder, how, host))
+        }
+        Command::Extend { run, scenario, manner } => {
+            let (folder, plan) = (RunFolder::find(&run)?, scenario.load()?);
+            launch::perform(&manner, out, |host| troupe_actors::extend(folder, plan, host))
+        }
+        Command::Fork { run, filter, at, round, sets, repeats, destination, manner } => {
+            let run = run.open()?;
+            let branch = Branch { trial: filter.choose_one(&run)?, step: at, round, sets, repeats };
+            launch::perform(&manner, out, |host| {
+                troupe_actors::fork(&run.folder, branch, destination.out.as_deref(), host)
+            })
+        }
+        Command::Replay { run, file, sets } => {
+            let changed = file.map(|file| Scenario { file, sets }.load()).transpose()?;
+            launch::replay(RunFolder::find(&run.name)?, changed, out)
+        }
+        Command::Pause(target) => orders::stop(target, Order::Pause, "Paused"),
+        Command::Cancel(target) => orders::stop(target, Order::Cancel, "Cancelled"),
+        Command::Approve(approve) => orders::approve(&approve, out),
+        Command::Rm { runs } => orders::remove(&runs),
         Command::Check { scenario } => scenario::check(&scenario, out),
         Command::Plan { scenario, json } => scenario::plan(&scenario, json, out),
         Command::Ls { json } => inspect::ls(json, out),

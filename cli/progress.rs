@@ -26,6 +26,7 @@ struct Display {
     downloading: String,
     /// Known once the run has its folder.
     total: Option<u64>,
+    run: Option<String>,
     live: u64,
     stopped: u64,
     errored: u64,
@@ -48,6 +49,7 @@ impl Progress {
             }
             Notice::Opened { id, folder, trials } => {
                 display.say(&format!("Run {id}: {}, in {}", count(trials, "trial"), folder.path().display()));
+                display.run = Some(crate::orders::name_of(folder));
                 (display.total, display.last_line) = (Some(trials), Some(Instant::now()));
                 display.start_bar(trials, "{spinner} {bar:28} {pos}/{len} · {msg} · {elapsed}");
             }
@@ -81,8 +83,9 @@ impl Progress {
         held.into_iter().flatten().for_each(|line| display.say(&line));
     }
 
-    pub fn has_run(&self) -> bool {
-        self.display().total.is_some()
+    /// How to name the run on a command line, once it has a folder.
+    pub fn run_name(&self) -> Option<String> {
+        self.display().run.clone()
     }
 
     pub fn finish(&self) {
@@ -133,7 +136,13 @@ impl Display {
 
     fn count(&mut self, row: &Row) {
         self.live -= 1;
-        self.stopped += u64::from(row.status != Status::Running);
+        self.stopped += u64::from(!matches!(row.status, Status::Running | Status::Paused));
+        if !row.waiting.is_empty() {
+            self.warn(format!(
+                "A trial waits for a person: troupe approve {}",
+                self.run.as_deref().unwrap_or_default()
+            ));
+        }
         self.errored += u64::from(row.status == Status::Failed);
         self.tokens = self.tokens.saturating_add(row.usage.total());
         self.dollars += row.dollars;

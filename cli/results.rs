@@ -31,6 +31,13 @@ pub fn print(summary: &Summary, json: bool, out: &mut dyn Write) -> io::Result<(
     if summary.without_required_score > 0 {
         lines.push(format!("No required score in {}", count(summary.without_required_score, "trial")));
     }
+    for variant in summary.variants.iter().filter(|variant| variant.trials.amended > 0) {
+        lines.push(format!(
+            "Changed by `resume --set`: {} of {}",
+            count(variant.trials.amended, "trial"),
+            variant.name
+        ));
+    }
     lines.extend(summary.unmet.iter().map(|unmet| format!("Not met: {unmet}")));
     lines.push(format!("Run {}: {}", summary.run, trials(&summary.trials)));
     lines.iter().try_for_each(|line| writeln!(out, "{}", plain(line)))

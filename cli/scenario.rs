@@ -22,7 +22,8 @@ impl Scenario {
 
 pub fn check(scenario: &Scenario, out: &mut dyn Write) -> Result<Exit, Failure> {
     let plan = scenario.load()?;
-    troupe_actors::check(&plan)?;
+    let runtime = tokio::runtime::Builder::new_current_thread().build()?;
+    troupe_actors::check(&plan, &troupe_actors::Host::new(runtime.handle().clone()))?;
     if let Some(file) = troupe_actors::exposed_secrets(&plan).first() {
         let problem = Problem::new(format_args!("other users can read the secrets in {}", file.display()));
         return Err(

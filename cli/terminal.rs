@@ -87,6 +87,7 @@ pub fn describe(Question { asker, about, .. }: &Question) -> String {
         About::Call { tool, subject, why, .. } => {
             format!("{asker} asks to call {tool}{}\nIt needs approval: {why}", quoted(subject))
         }
+        About::Step(shown) => format!("the step `{asker}` waits for approval{}", quoted(shown)),
         About::Words(words) => format!("{asker} asks{}", quoted(words)),
     }
 }

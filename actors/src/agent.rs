@@ -49,6 +49,9 @@ impl Actor for Agent {
     ) -> Result<(), ActorProcessingErr> {
         // Boxed, so that an idle agent does not hold room for a call.
         let response = Box::pin(conversation.turn(&prompt)).await.map(PromptResponse::new);
+        if let Err(Interrupt::Stalled(patience)) = response {
+            return Err(format!("a call stalled for {patience:?}").into());
+        }
         let _ = conversation.session.cast(session::Message::Replied(prompt.turn, response));
         Ok(())
     }
@@ -77,8 +80,8 @@ impl Conversation {
         let setup = digest(&(&member.model, system, kit.names(), &settings));
 
         self.push(Message::User(request.prompt.iter().filter_map(part).collect()));
-        let mut places = (0..).map(|call| Place { turn: turn.key.clone(), call });
-        while let Some(place) = places.next() {
+        let mut place = Place { turn: turn.key.clone(), call: 0 };
+        loop {
             let request = Request {
                 model: &agent.model,
                 system,
@@ -88,21 +91,24 @@ impl Conversation {
             };
             let ask = model_call::ask(&context, self.position, &place, request);
             let answered = context.ledger.call(&place, setup.and(self.digest.0), ask).await?;
-            self.take(&answered.answer);
-            let Answer::Model { reply, .. } = &answered.answer else { break };
+            self.take(&answered.answer, &mut place);
+            let Answer::Model { reply, .. } = &answered.answer else { continue };
+            let is_last = tool_calls(&reply.parts).next().is_none();
             match reply.finish {
                 Finish::Truncated => return Ok(StopReason::MaxTokens),
                 Finish::Refused => return Ok(StopReason::Refusal),
-                Finish::Done if tool_calls(&reply.parts).next().is_none() => return Ok(StopReason::EndTurn),
+                // An agent that had finished goes on if its work was lost with its workspace.
+                Finish::Done if is_last && !context.ledger.has(&place) && !context.owes_notice(self.position) => {
+                    return Ok(StopReason::EndTurn);
+                }
                 Finish::Done => {}
             }
-            for (call, place) in tool_calls(&reply.parts).zip(&mut places) {
+            for call in tool_calls(&reply.parts) {
                 let passage = Passage { context: &context, agent: self.position, place: &place, call };
                 let answered = context.ledger.call(&place, self.digest, passage.pass(&kit.tools)).await?;
-                self.take(&answered.answer);
+                self.take(&answered.answer, &mut place);
             }
         }
-        Err(Interrupt::Failed("the journal has a tool's result where a model's reply belongs".into()))
     }
 
     /// The agent's own tools, and those of its MCP servers.
@@ -115,7 +121,8 @@ impl Conversation {
         Ok(kit)
     }
 
-    fn take(&mut self, answer: &Answer) {
+    fn take(&mut self, answer: &Answer, place: &mut Place) {
+        place.call += 1;
         answer.message().into_iter().for_each(|message| self.push(message));
     }
 

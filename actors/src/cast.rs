@@ -2,7 +2,10 @@
 
 use crate::{
     Host, Notice,
-    guard::Guard,
+    edition::{Edition, stored},
+    guard::{self, Guard},
+    inputs::Inputs,
+    preflight,
     provider::{Endpoint, Source},
 };
 use std::{
@@ -11,7 +14,7 @@ use std::{
 };
 use troupe_journal::Hash;
 use troupe_local::{Download, LoadError, LocalModel};
-use troupe_scenarios::{Agent, Api, Input, Plan, Problem, Recipe, Variant};
+use troupe_scenarios::{Agent, Api, Input, Plan, Problem, Recipe, RunRule, Scope, Variant};
 use troupe_session::{Text, ToolSpec};
 use troupe_tools::{Ssh, Tool};
 
@@ -20,8 +23,9 @@ pub struct Team {
     /// In the order of the variant's agents.
     pub members: Vec<Member>,
     pub guard: Guard,
-    pub recipe: Arc<Recipe>,
-    pub inputs: Arc<BTreeMap<String, Hash>>,
+    pub variant: Arc<Variant>,
+    recipe: Arc<Recipe>,
+    inputs: Arc<BTreeMap<String, Hash>>,
 }
 
 pub struct Member {
@@ -48,12 +52,12 @@ impl Kit {
 }
 
 impl Team {
-    /// The tree that the run folder holds for `input`.
-    pub fn stored(&self, input: &Input) -> Result<Hash, Problem> {
-        self.inputs
-            .get(&input.to_string())
-            .copied()
-            .ok_or_else(|| Problem::new(format_args!("the run does not hold {input}")))
+    /// The stored tree of a grader's folder, if it has one.
+    pub fn files_of(&self, rule: &RunRule, scope: &Scope) -> Result<Option<Hash>, Problem> {
+        let tree = |folder: &troupe_scenarios::Template| {
+            stored(&self.inputs, &Input::GraderFiles(self.recipe.locate(&folder.render(scope)?)))
+        };
+        rule.folder.as_ref().map(tree).transpose()
     }
 }
 
@@ -70,31 +74,60 @@ impl Cast {
         Self { host, tools: troupe_tools::built_in(), endpoints: HashMap::new(), local: HashMap::new() }
     }
 
-    /// Finds a missing key, tool or model folder, with nothing downloaded or loaded.
-    pub fn check(&mut self, plan: &Plan) -> Result<(), Problem> {
-        for (variant, agent) in
-            plan.variants.iter().flat_map(|variant| variant.agents.iter().map(move |agent| (variant, agent)))
-        {
+    /// Finds what this machine lacks for `variant`, with nothing downloaded or loaded.
+    pub fn check(&mut self, variant: &Variant, plan: &Plan) -> Result<(), Problem> {
+        for agent in &variant.agents {
             self.kit(agent, variant)?;
             match agent.provider.api {
                 Api::Local => troupe_local::inspect(&agent.model, &plan.recipe.folder).map_err(at_model(agent))?,
                 _ => drop(self.endpoint(agent, plan)?),
             }
         }
-        Ok(())
+        preflight::check_machine(variant)
     }
 
-    /// It blocks while local models are downloaded and loaded.
-    pub fn members(&mut self, variant: &Variant, plan: &Plan) -> Result<Vec<Member>, Problem> {
-        variant.agents.iter().map(|agent| self.member(agent, variant, plan)).collect()
+    /// Checks every variant and loads its models, before a run has a folder. It blocks while they are downloaded.
+    pub fn prepare(&mut self, plan: &Plan) -> Result<(), Problem> {
+        plan.variants.iter().try_for_each(|variant| self.check(variant, plan))?;
+        let mut agents =
+            plan.variants.iter().flat_map(|variant| variant.agents.iter().map(move |agent| (variant, agent)));
+        agents.try_for_each(|(variant, agent)| self.member(agent, variant, Some(plan)).map(drop))
+    }
+
+    /// The team of each variant. Only those for which `calls` holds get their keys and models.
+    pub fn teams(&mut self, edition: &Edition, calls: impl Fn(&Text) -> bool) -> Result<Vec<Arc<Team>>, Problem> {
+        let plan = &*edition.current;
+        let named = || {
+            plan.variants
+                .iter()
+                .zip(&edition.planned.variants)
+                .map(|(variant, planned)| (variant, calls(&planned.name)))
+        };
+        named().filter(|(_, calls)| *calls).try_for_each(|(variant, _)| self.check(variant, plan))?;
+        let (hidden, redactor, recipe) =
+            (Inputs::of(plan)?.hidden(), guard::redactor(plan), Arc::new(plan.recipe.clone()));
+        let team = |(variant, calls): (&Arc<Variant>, bool)| {
+            let members = variant.agents.iter().map(|agent| self.member(agent, variant, calls.then_some(plan)));
+            Ok(Arc::new(Team {
+                members: members.collect::<Result<_, _>>()?,
+                guard: Guard::new(variant, &plan.recipe.folder, &hidden, redactor.clone())?,
+                variant: variant.clone(),
+                recipe: recipe.clone(),
+                inputs: edition.inputs.clone(),
+            }))
+        };
+        named().map(team).collect()
     }
 
     pub fn endpoints(self) -> Vec<Arc<Endpoint>> {
         self.endpoints.into_values().collect()
     }
 
-    fn member(&mut self, agent: &Agent, variant: &Variant, plan: &Plan) -> Result<Member, Problem> {
-        let (endpoint, kit) = (self.endpoint(agent, plan)?, self.kit(agent, variant)?);
+    /// Without `plan`, it has no model behind it.
+    fn member(&mut self, agent: &Agent, variant: &Variant, plan: Option<&Plan>) -> Result<Member, Problem> {
+        let endpoint =
+            plan.map_or_else(|| Ok(Arc::new(Endpoint::new(Source::Absent))), |plan| self.endpoint(agent, plan))?;
+        let kit = self.kit(agent, variant)?;
         if let Some(model) = self.local.get(&agent.model).filter(|_| agent.provider.api == Api::Local) {
             model.accepts(&kit.specs, &agent.settings).map_err(at_model(agent))?;
         }

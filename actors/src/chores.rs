@@ -1,9 +1,9 @@
-//! A session's work other than turns: `run` steps, snapshots and graders that run a command.
+//! A session's work other than turns: `run` and `approve` steps, snapshots and graders that run a command.
 
 use crate::{context::Context, ledger::Interrupt, process, workspace::on_files};
 use std::sync::Arc;
-use troupe_scenarios::{Digest, Ending, Grade, Grader, Grants, Input, Problem, Ran, StepKind, command_line};
-use troupe_session::{Answer, Decision, Event, Level, Place, Work, scored};
+use troupe_scenarios::{Digest, Ending, Grade, Grader, Grants, Problem, Ran, StepKind, command_line};
+use troupe_session::{About, Answer, Decision, Event, Level, Place, Work};
 use troupe_workspace::{lay_over, put_file};
 
 /// Does `work`, and gives any events that are left to record.
@@ -13,12 +13,23 @@ pub async fn perform(context: &Context, work: &Work) -> Result<Vec<Event>, Inter
         Work::Command { step, place } => run_step(context, *step, place).await?,
         Work::Snapshot(place) => {
             let take =
-                async { context.workspace.snapshot(&context.run, &context.team.guard).await.map(Answer::Snapshot) };
+                async { context.workspace()?.snapshot(&context.run, &context.team.guard).await.map(Answer::Snapshot) };
             context.ledger.call(place, Digest::default(), take).await?;
         }
-        Work::Grade { grader } => {
-            let grader = &context.brief.trial.variant.graders[*grader];
-            return Ok(vec![scored(grader, grade(context, grader).await?)]);
+        Work::Approval { step, place } => {
+            let step = &context.brief.flow().steps[*step];
+            let StepKind::Approve(message) = &step.kind else { return Ok(Vec::new()) };
+            let shown = context.ledger.read(|state| context.brief.showing(state, step, message))?;
+            let ask = async { context.ask(place, &step.name, About::Step(shown)).await.map(Answer::Response) };
+            context.ledger.call(place, Digest::default(), ask).await?;
+        }
+        Work::Grade { grader: position } => {
+            let grader = &context.brief.panel.variant.graders[*position];
+            let grade = match &context.ledger.recording {
+                Some(recording) => recording.grade(&grader.name),
+                None => grade(context, grader).await.and_then(|grade| context.ledger.check_room().map(|()| grade))?,
+            };
+            return Ok(vec![context.brief.scored(*position, grade)]);
         }
     }
     Ok(Vec::new())
@@ -47,9 +58,9 @@ async fn run_step(context: &Context, position: usize, place: &Place) -> Result<(
         };
         context.ledger.decide(decision).await?;
         let timeout = timeout.unwrap_or(context.brief.trial.variant.limits.command_timeout);
-        match context.run_timed(&context.launch(argv, &Grants::default()), timeout).await {
+        match context.run_timed(&context.launch(argv, &Grants::default())?, timeout).await {
             Err(Interrupt::Spent(_)) => Ok(Answer::Command(Ran::silent(Ending::TimedOut).into())),
-            ran => Ok(Answer::Command(ran?.into())),
+            ran => ran.inspect(|_| drop(context.ledger.check_room())).map(|ran| Answer::Command(ran.into())),
         }
     };
     context.ledger.call(place, request, run).await.map(drop)
@@ -60,11 +71,7 @@ async fn grade(context: &Context, grader: &Grader) -> Result<Grade, Interrupt> {
         context.ledger.read(|state| (context.brief.grading_scope(state), state.conclusion.clone()));
     let (Some(rule), Some((_, output))) = (grader.as_run(), conclusion) else { return Err(Interrupt::Halted) };
     let prepare = || {
-        let folder = rule.folder.as_ref().map(|folder| folder.render(&scope)).transpose()?;
-        let tree = folder
-            .map(|folder| context.team.stored(&Input::GraderFiles(context.team.recipe.locate(&folder))))
-            .transpose()?;
-        Ok::<_, Problem>((tree, rule.files(&scope)?, rule.command.render(&scope)?))
+        Ok::<_, Problem>((context.judges.files_of(rule, &scope)?, rule.files(&scope)?, rule.command.render(&scope)?))
     };
     let ((tree, files, argv), stdin) = match (prepare(), grader.judged_part(&output, &scope)) {
         (Ok(prepared), Ok(stdin)) => (prepared, stdin),
@@ -73,7 +80,7 @@ async fn grade(context: &Context, grader: &Grader) -> Result<Grade, Interrupt> {
     };
     // Nothing of the team's may still be running when the answers appear.
     context.servers.stop().await;
-    let (area, run) = (Arc::clone(&context.workspace.area), context.run.clone());
+    let (area, run) = (Arc::clone(&context.workspace()?.area), context.run.clone());
     let lay = move || {
         area.despite_modes(|| {
             tree.map_or(Ok(()), |tree| lay_over(tree, &area.files, &run.store))?;
@@ -84,6 +91,6 @@ async fn grade(context: &Context, grader: &Grader) -> Result<Grade, Interrupt> {
     };
     on_files(lay).await?;
     let timeout = rule.timeout.unwrap_or(context.brief.trial.variant.limits.command_timeout);
-    let launch = context.launch(argv, &Grants::default());
+    let launch = context.launch(argv, &Grants::default())?;
     Ok(rule.grade(&process::run(&launch, stdin, timeout, &context.team.guard.redactor).await?))
 }

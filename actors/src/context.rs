@@ -22,6 +22,16 @@ pub struct RunContext {
 }
 
 impl RunContext {
+    pub fn new(host: &Host, folder: RunFolder) -> Result<Self, crate::Error> {
+        Ok(Self {
+            host: host.clone(),
+            store: Store::open(&folder)?,
+            folder,
+            halt: host.stop.child_token(),
+            failure: Default::default(),
+        })
+    }
+
     pub fn fail(&self, error: crate::Error) {
         let _ = self.failure.set(error);
         self.halt.cancel();
@@ -33,16 +43,22 @@ pub struct Context {
     pub brief: Brief,
     pub team: Arc<Team>,
     pub ledger: Arc<Ledger>,
-    pub workspace: Workspace,
+    /// The team whose graders judge the trial.
+    pub judges: Arc<Team>,
+    /// `None` in a replay, where no call is made.
+    pub workspace: Option<Workspace>,
     pub servers: Servers,
-    /// Once set, no call starts. Those under way are paid for, so they finish and are recorded.
-    pub halt: CancellationToken,
 }
 
 impl Context {
+    pub fn workspace(&self) -> Result<&Workspace, Interrupt> {
+        self.workspace.as_ref().ok_or_else(|| Interrupt::Failed("the trial has no workspace".into()))
+    }
+
     /// A wait, which a halt cuts short and the time limit does not count.
     pub async fn wait<T>(&self, wait: impl Future<Output = T>) -> Result<T, Interrupt> {
-        self.halt.run_until_cancelled(wait).await.filter(|_| !self.halt.is_cancelled()).ok_or(Interrupt::Halted)
+        let halt = &self.ledger.halt;
+        halt.run_until_cancelled(wait).await.filter(|_| !halt.is_cancelled()).ok_or(Interrupt::Halted)
     }
 
     /// `None` if there is no limit.
@@ -53,14 +69,15 @@ impl Context {
     }
 
     pub fn may_go_on(&self) -> Result<(), Interrupt> {
-        if self.halt.is_cancelled() { Err(Interrupt::Halted) } else { self.time_left().map(drop) }
+        if self.ledger.halt.is_cancelled() { Err(Interrupt::Halted) } else { self.time_left().map(drop) }
     }
 
-    /// Work, which the time limit counts and cuts short.
-    pub async fn work<T>(&self, work: impl Future<Output = T>) -> Result<T, Interrupt> {
+    /// Work, which the time limit counts and cuts short. Work that takes over `patience` has stalled.
+    pub async fn work<T>(&self, patience: Duration, work: impl Future<Output = T>) -> Result<T, Interrupt> {
         let _running = self.ledger.clock.run();
-        let Some(left) = self.time_left()? else { return Ok(work.await) };
-        tokio::time::timeout(left, work).await.map_err(|_| Interrupt::Spent(Limit::Timeout))
+        let left = self.time_left()?.filter(|left| *left <= patience);
+        let cut = |_| if left.is_some() { Interrupt::Spent(Limit::Timeout) } else { Interrupt::Stalled(patience) };
+        tokio::time::timeout(left.unwrap_or(patience), work).await.map_err(cut)
     }
 }
 

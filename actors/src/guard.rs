@@ -39,28 +39,6 @@ impl Guard {
         redactor: Redactor,
     ) -> Result<Self, Problem> {
         let grants = variant.safety.sandbox.clone();
-        if variant.starts_processes() && !grants.unsafe_no_sandbox {
-            troupe_sandbox::support().map_err(|reason| {
-                let help =
-                    "to run commands unconfined, with all your own rights, set `sandbox: {unsafe_no_sandbox: true}`";
-                Problem::new(format_args!("this machine cannot confine commands: {reason}")).help(help)
-            })?;
-        }
-        let is_key = |name: &&String| variant.key_variables.contains(name) || BUILT_IN_KEYS.contains(&name.as_str());
-        for grants in all_grants(variant) {
-            if let Some(key) = grants.env.iter().find(is_key) {
-                return Err(grants
-                    .origin
-                    .problem(format_args!("{key} holds a provider's key, which no command may have"))
-                    .help("remove it"));
-            }
-            if let Some(missing) = grants.read.iter().chain(&grants.write).find(|path| !path.exists()) {
-                return Err(grants
-                    .origin
-                    .problem(format_args!("{} does not exist", missing.display()))
-                    .help("grant a path that does"));
-            }
-        }
         // All of the scenario's folder is hidden, so what is in it needs no rule of its own unless a grant opens it.
         let is_opened = |path: &Path| {
             all_grants(variant)
@@ -112,6 +90,33 @@ impl Guard {
             launcher: None,
         }
     }
+}
+
+/// Whether this machine can give `variant` the sandbox that it asks for.
+pub fn check_grants(variant: &Variant) -> Result<(), Problem> {
+    let grants = &variant.safety.sandbox;
+    if variant.starts_processes() && !grants.unsafe_no_sandbox {
+        troupe_sandbox::support().map_err(|reason| {
+            let help = "to run commands unconfined, with all your own rights, set `sandbox: {unsafe_no_sandbox: true}`";
+            Problem::new(format_args!("this machine cannot confine commands: {reason}")).help(help)
+        })?;
+    }
+    let is_key = |name: &&String| variant.key_variables.contains(name) || BUILT_IN_KEYS.contains(&name.as_str());
+    for grants in all_grants(variant) {
+        if let Some(key) = grants.env.iter().find(is_key) {
+            return Err(grants
+                .origin
+                .problem(format_args!("{key} holds a provider's key, which no command may have"))
+                .help("remove it"));
+        }
+        if let Some(missing) = grants.read.iter().chain(&grants.write).find(|path| !path.exists()) {
+            return Err(grants
+                .origin
+                .problem(format_args!("{} does not exist", missing.display()))
+                .help("grant a path that does"));
+        }
+    }
+    Ok(())
 }
 
 fn all_grants(variant: &Variant) -> impl Iterator<Item = &Grants> {

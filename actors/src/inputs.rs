@@ -48,8 +48,14 @@ impl Inputs {
         })
     }
 
-    /// Each input's stored tree, by the input's name.
-    pub fn store(&self, folder: &RunFolder, store: &Store, host: &Host) -> Result<BTreeMap<String, Hash>, Problem> {
+    /// Each input's stored tree, by the input's name. `inherit` copies those that a parent run holds.
+    pub fn store(
+        &self,
+        folder: &RunFolder,
+        store: &Store,
+        host: &Host,
+        inherit: impl Fn(&str) -> Option<io::Result<Hash>>,
+    ) -> Result<BTreeMap<String, Hash>, Problem> {
         let (withheld, clones) = (Withheld::new(&self.answers), folder.file("clones"));
         let mut repositories = HashMap::new();
         let mut store_commit = |path: &Path, reference: &str| {
@@ -76,11 +82,11 @@ impl Inputs {
             Ok(tree)
         };
         let stored = self.named.iter().map(|(input, origin)| {
-            let tree = match input {
+            let tree = inherit(&input.to_string()).unwrap_or_else(|| match input {
                 Input::Copy(folder) => store_folder(folder, &withheld, store),
                 Input::GraderFiles(folder) => store_folder(folder, &Withheld::default(), store),
                 Input::Commit { repository, reference } => store_commit(repository, reference),
-            };
+            });
             Ok((input.to_string(), tree.map_err(unusable(input, origin))?))
         });
         let stored = stored.collect();

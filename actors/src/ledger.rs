@@ -1,12 +1,15 @@
 //! A trial's state and its journal, kept in step, and the one function that makes a call.
 
-use crate::clock::Clock;
+use crate::{
+    clock::Clock,
+    recording::{Recording, locked},
+};
 use std::{
     collections::HashMap,
-    sync::{Arc, Mutex, MutexGuard, PoisonError},
+    sync::{Arc, Mutex, MutexGuard},
     time::Duration,
 };
-use tokio::time::Instant;
+
 use tokio_util::sync::CancellationToken;
 use troupe_journal::Log;
 use troupe_scenarios::{Digest, Limits, Problem};
@@ -19,6 +22,10 @@ pub enum Interrupt {
     Spent(Limit),
     /// The session is stopping, and the work stays open in the journal.
     Halted,
+    /// Likewise, until a person answers.
+    Parked,
+    /// A call went on for this long, and its agent must start again.
+    Stalled(Duration),
     /// Something that is not the team's doing broke.
     Failed(String),
 }
@@ -32,6 +39,10 @@ impl From<Problem> for Interrupt {
 pub struct Ledger {
     pub log: Box<dyn Log>,
     pub clock: Clock,
+    /// Once set, no call starts. Those under way are paid for, so they finish and are recorded.
+    pub halt: CancellationToken,
+    /// In a replay, where every answer comes from.
+    pub recording: Option<Arc<Recording>>,
     books: Mutex<Books>,
     /// The whole run's: when the journal cannot be written, nothing more may be paid for.
     run_halt: CancellationToken,
@@ -46,9 +57,16 @@ struct Books {
 }
 
 impl Ledger {
-    pub fn new(log: Box<dyn Log>, run_halt: CancellationToken) -> Self {
+    pub fn new(log: Box<dyn Log>, recording: Option<Arc<Recording>>, run_halt: &CancellationToken) -> Self {
         let clock = Clock::new(Duration::from_millis(log.row().worked_ms));
-        Self { log, clock, books: Mutex::default(), run_halt }
+        Self {
+            log,
+            clock,
+            halt: run_halt.child_token(),
+            recording,
+            books: Mutex::default(),
+            run_halt: run_halt.clone(),
+        }
     }
 
     /// Starts again from what the journal holds, and returns that.
@@ -92,7 +110,25 @@ impl Ledger {
 
     fn or_halt(&self, written: Result<(), troupe_journal::Error>) -> Result<(), Interrupt> {
         // The journal reports the error itself, when it is closed.
-        written.map_err(|_| Interrupt::Halted).inspect_err(|_| self.run_halt.cancel())
+        if written.is_err() || self.log.is_short_of_room(false) {
+            self.run_halt.cancel();
+        }
+        written.map_err(|_| Interrupt::Halted)
+    }
+
+    /// Halts the run if the disk is full, since whatever has just failed may have failed for that.
+    pub fn check_room(&self) -> Result<(), Interrupt> {
+        if !self.log.is_short_of_room(true) {
+            return Ok(());
+        }
+        self.run_halt.cancel();
+        Err(Interrupt::Halted)
+    }
+
+    /// Whether the call at `place` has an answer already.
+    pub fn has(&self, place: &Place) -> bool {
+        self.books().recorded.contains_key(place)
+            || self.recording.as_ref().is_some_and(|recording| recording.has(place))
     }
 
     /// Every model call and tool call goes through here. A recorded answer is returned as it is; any other is recorded
@@ -106,10 +142,20 @@ impl Ledger {
         if let Some(call) = self.books().recorded.get(place) {
             return Ok(call.clone());
         }
-        let started = Instant::now();
-        let answer = perform.await?;
-        let call =
-            Arc::new(Call { place: place.clone(), request, duration_ms: started.elapsed().as_millis() as u64, answer });
+        let call = match &self.recording {
+            Some(recording) => {
+                let call = recording.answer(place, request)?;
+                if let Answer::Model { .. } = call.answer {
+                    self.begin_model_call(place, &recording.limits)?;
+                }
+                call
+            }
+            None => {
+                let (before, answer) = (self.clock.worked(), perform.await?);
+                let duration_ms = (self.clock.worked() - before).as_millis() as u64;
+                Arc::new(Call { place: place.clone(), request, duration_ms, answer })
+            }
+        };
         self.record(Event::Called(call.clone()))?;
         Ok(call)
     }
@@ -141,6 +187,6 @@ impl Ledger {
     }
 
     fn books(&self) -> MutexGuard<'_, Books> {
-        self.books.lock().unwrap_or_else(PoisonError::into_inner)
+        locked(&self.books)
     }
 }

@@ -12,28 +12,40 @@ mod cast;
 mod chores;
 mod clock;
 mod context;
+mod control;
+mod edition;
 mod gate;
 mod guard;
+mod host;
 mod inputs;
 mod launch;
 mod ledger;
 mod model_call;
+mod opening;
 mod person;
 mod preflight;
 mod process;
 mod provider;
+mod queue;
+mod recording;
 mod run;
 mod servers;
 mod session;
 mod supervision;
 #[cfg(test)]
 mod tests;
-mod tickets;
 mod watch;
 mod workspace;
 
+pub use control::{Order, send};
 pub use guard::{exposed_secrets, policy};
-pub use launch::{Error, Host, start};
+pub use host::{Error, Host};
+pub use launch::{Branch, Difference, Replayed, Resumption, extend, fork, replay, resume, start};
 pub use person::Person;
 pub use preflight::check;
 pub use watch::{Notice, Watcher};
+
+/// Removes a run that nobody is writing.
+pub fn remove(folder: &troupe_journal::RunFolder) -> Result<(), Error> {
+    Ok(folder.remove(troupe_workspace::remove_all)?)
+}

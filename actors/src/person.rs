@@ -3,7 +3,7 @@
 use crate::{context::Context, ledger::Interrupt};
 use async_trait::async_trait;
 use troupe_scenarios::Approvals;
-use troupe_session::{About, Approval, Cell, Place, Question, Response, Text};
+use troupe_session::{About, Approval, Cell, Event, Place, Question, Response, Text};
 
 #[async_trait]
 pub trait Person: Send + Sync {
@@ -13,11 +13,25 @@ pub trait Person: Send + Sync {
 
 impl Context {
     pub async fn ask(&self, place: &Place, asker: &Text, about: About) -> Result<Response, Interrupt> {
-        let question = Question { place: place.clone(), asker: asker.clone(), about };
-        let response = match (self.brief.trial.variant.safety.approvals, &self.run.host.person) {
+        // The last entry for a place is its answer, if it has one.
+        let parked = self.ledger.read(|state| state.questions.iter().rfind(|(asked, _)| asked == place).cloned());
+        if let Some((_, Some(response))) = parked {
+            return Ok(response);
+        }
+        let (question, approvals) =
+            (Question { place: place.clone(), asker: asker.clone(), about }, self.brief.trial.variant.safety.approvals);
+        let response = match (approvals, &self.run.host.person) {
             (Approvals::Ask, Some(person)) => self.wait(person.ask(&self.ledger.log.row().cell, &question)).await?,
             _ => None,
         };
-        Ok(response.unwrap_or(Response { approval: Approval::Unattended, text: Text::default() }))
+        if response.is_none() && (approvals == Approvals::Pause || matches!(question.about, About::Step(_))) {
+            parked.map_or_else(|| self.ledger.record(Event::Asked(question.into())), |_| Ok(()))?;
+            return Err(Interrupt::Parked);
+        }
+        let response = response.unwrap_or(Response { approval: Approval::Unattended, text: Text::default() });
+        if parked.is_some() {
+            self.ledger.record(Event::Answered { place: place.clone(), response: response.clone() })?;
+        }
+        Ok(response)
     }
 }

@@ -1,31 +1,20 @@
 //! Finds what would stop a plan before anything is downloaded, stored or paid for.
 
-use crate::{
-    Host,
-    cast::Cast,
-    guard::{self, Guard},
-    inputs::Inputs,
-};
+use crate::{Host, cast::Cast, guard, inputs::Inputs};
 use troupe_scenarios::{Plan, Problem, Variant};
 
 /// Every check that needs no download and makes no call.
-pub fn check(plan: &Plan) -> Result<(), Problem> {
+pub fn check(plan: &Plan, host: &Host) -> Result<(), Problem> {
     plan.rehearse()?;
-    let inputs = Inputs::of(plan)?;
-    inputs.check()?;
-    guards(plan, &inputs, &mut Cast::new(Host::default())).map(drop)
+    Inputs::of(plan)?.check()?;
+    let mut cast = Cast::new(host.clone());
+    plan.variants.iter().try_for_each(|variant| cast.check(variant, plan))
 }
 
-/// Checks all that depends on this machine, and gives each variant's guard.
-pub fn guards(plan: &Plan, inputs: &Inputs, cast: &mut Cast) -> Result<Vec<Guard>, Problem> {
-    cast.check(plan)?;
-    let (hidden, redactor) = (inputs.hidden(), guard::redactor(plan));
-    let guard = |variant: &Variant| {
-        check_programs(variant)?;
-        check_server_keys(variant)?;
-        Guard::new(variant, &plan.recipe.folder, &hidden, redactor.clone())
-    };
-    plan.variants.iter().map(|variant| guard(variant)).collect()
+/// All that `variant` needs of this machine, but for its models.
+pub fn check_machine(variant: &Variant) -> Result<(), Problem> {
+    guard::policy(variant.safety.policy.as_ref())?;
+    guard::check_grants(variant).and_then(|()| check_programs(variant)).and_then(|()| check_server_keys(variant))
 }
 
 /// A grader whose program is missing would score every trial 0.

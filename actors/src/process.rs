@@ -37,8 +37,8 @@ fn text(Captured { head, omitted, tail }: &Captured, redactor: &Redactor) -> Arc
 
 impl Context {
     /// A command in this trial's workspace and sandbox.
-    pub fn launch(&self, argv: Vec<String>, more: &Grants) -> Launch {
-        self.team.guard.launch(argv, &self.workspace.area, &self.run.folder, more)
+    pub fn launch(&self, argv: Vec<String>, more: &Grants) -> Result<Launch, Interrupt> {
+        Ok(self.team.guard.launch(argv, &self.workspace()?.area, &self.run.folder, more))
     }
 
     /// Runs a command of the team's, on the trial's clock, for no longer than the trial has left.

@@ -8,10 +8,14 @@ use tokio::{
 };
 use troupe_models::Model;
 
+const PATIENCE: Duration = Duration::from_secs(10);
+
 pub enum Source {
     Model(Arc<dyn Model>),
     /// A script reads its trial's task, so each call makes its own model.
     Script,
+    /// For a team that has no call left to make.
+    Absent,
 }
 
 pub struct Endpoint {
@@ -39,6 +43,23 @@ impl Endpoint {
     }
 }
 
+/// Kills the endpoint's actor whenever it stops answering, so that the run restarts it.
+pub async fn watch(endpoint: Arc<Endpoint>) {
+    loop {
+        tokio::time::sleep(PATIENCE).await;
+        let Some(actor) = endpoint.actor.borrow().clone() else { continue };
+        let (reply, pong) = oneshot::channel();
+        let _ = actor.cast(Message::Ping(reply));
+        // Twice, because the first wait may have ended only for the machine's having slept.
+        let mut pong = std::pin::pin!(pong);
+        if tokio::time::timeout(PATIENCE, &mut pong).await.is_err()
+            && tokio::time::timeout(PATIENCE, pong).await.is_err()
+        {
+            actor.kill();
+        }
+    }
+}
+
 /// Gives its place back when dropped, however the call ended.
 pub struct Permit {
     actor: ActorRef<Message>,
@@ -54,8 +75,13 @@ impl Drop for Permit {
 
 pub enum Message {
     Admit(oneshot::Sender<Permit>),
-    Release { pause: Option<Duration> },
+    Release {
+        pause: Option<Duration>,
+    },
     Wake,
+    Ping(oneshot::Sender<()>),
+    #[cfg(test)]
+    Hang,
 }
 
 pub struct Provider;
@@ -98,6 +124,9 @@ impl Actor for Provider {
                 }
             }
             Message::Wake => {}
+            Message::Ping(reply) => drop(reply.send(())),
+            #[cfg(test)]
+            Message::Hang => std::future::pending().await,
         }
         while state.free > 0
             && Instant::now() >= state.paused_until

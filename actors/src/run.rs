@@ -1,51 +1,82 @@
-//! The run actor: it admits trials as slots come free, and supervises sessions and providers.
+//! The run actor: it admits trials as slots come free, takes orders, and supervises sessions and providers.
 
 use crate::{
-    Notice,
+    Error, Notice,
     context::RunContext,
+    control::{self, Order},
     ledger::Ledger,
-    provider::{Endpoint, Provider},
+    provider::{self, Endpoint, Provider},
+    queue::Ticket,
     session::Session,
     supervision::{Restarts, departure},
-    tickets::Ticket,
 };
-use ractor::{Actor, ActorId, ActorProcessingErr, ActorRef, SupervisionEvent};
-use std::{collections::HashMap, sync::Arc};
-use troupe_journal::Journal;
-use troupe_session::{Event, Row};
+use ractor::{Actor, ActorCell, ActorId, ActorProcessingErr, ActorRef, RpcReplyPort, SupervisionEvent};
+use std::{
+    collections::{HashMap, VecDeque},
+    os::unix::net::UnixListener,
+    sync::Arc,
+};
+use tokio::task::JoinSet;
+use troupe_journal::{Journal, Log};
+use troupe_session::{Event, Status, TrialId};
 
-pub struct Run;
-
-/// Each trial to do, with its row so far.
-pub type Queue = Box<dyn Iterator<Item = Result<(Ticket, Row), crate::Error>> + Send>;
+type Admission = (Ticket, Box<dyn Log>);
+type OnStop = dyn FnMut(&Ticket, &Ledger) + Send;
 
 pub struct Schedule {
     pub context: Arc<RunContext>,
-    pub journal: Arc<Journal>,
-    pub queue: Queue,
+    /// `None` in a replay.
+    pub journal: Option<Arc<Journal>>,
+    pub orders: Option<UnixListener>,
+    pub queue: Box<dyn Iterator<Item = Result<Admission, Error>> + Send>,
     pub max_parallel: usize,
     pub endpoints: Vec<Arc<Endpoint>>,
+    pub on_stop: Box<OnStop>,
 }
 
-pub struct Running {
+/// Blocks until no trial is live.
+pub fn perform(schedule: Schedule) -> Result<(), Error> {
+    let context = schedule.context.clone();
+    let stopped = context.host.runtime.block_on(async {
+        let (_, stopped) = Actor::spawn(None, Run, schedule).await.map_err(|error| error.to_string())?;
+        stopped.await.map_err(|error| error.to_string())
+    });
+    context.failure.get().cloned().map_or(stopped.map_err(Error::Actors), Err)
+}
+
+struct Run;
+
+struct Running {
     schedule: Schedule,
-    children: HashMap<ActorId, Child>,
-    /// Trials that hold a slot, those between restarts included.
-    live: usize,
+    children: HashMap<ActorId, (Role, Restarts)>,
+    /// The trials that hold a slot, those between restarts included.
+    live: HashMap<TrialId, Live>,
+    /// Those that wait for a person, and hold no slot.
+    parked: HashMap<TrialId, Ticket>,
+    /// Those that have had their answer. They go before the queue.
+    answered: VecDeque<Admission>,
+    /// Keeps the latest rows of trials that orders changed, since the queue's own are older.
+    ordered: Vec<Box<dyn Log>>,
+    _tasks: JoinSet<()>,
 }
 
-pub struct Child {
-    role: Role,
-    restarts: Restarts,
+struct Live {
+    ticket: Ticket,
+    ledger: Arc<Ledger>,
+    session: Option<ActorCell>,
+    /// To be recorded once the session has stopped.
+    order: Option<Order>,
 }
 
-enum Role {
+pub enum Role {
     Provider(Arc<Endpoint>),
-    Session(Ticket, Arc<Ledger>),
+    Session(TrialId),
 }
 
 pub enum Message {
-    Restart(Child),
+    Restart(Role, Restarts),
+    Order(Order, RpcReplyPort<Result<(), Error>>),
+    Halted,
 }
 
 impl Actor for Run {
@@ -53,13 +84,29 @@ impl Actor for Run {
     type State = Running;
     type Arguments = Schedule;
 
-    async fn pre_start(&self, _: ActorRef<Message>, schedule: Schedule) -> Result<Running, ActorProcessingErr> {
-        Ok(Running { schedule, children: HashMap::new(), live: 0 })
+    async fn pre_start(
+        &self,
+        myself: ActorRef<Message>,
+        mut schedule: Schedule,
+    ) -> Result<Running, ActorProcessingErr> {
+        let mut tasks = JoinSet::new();
+        if let Some(socket) = schedule.orders.take() {
+            let serve = control::serve(socket, schedule.context.folder.clone(), myself.clone());
+            tasks.spawn(async { drop(serve.await) });
+        }
+        schedule.endpoints.iter().for_each(|endpoint| _ = tasks.spawn(provider::watch(endpoint.clone())));
+        let halted = schedule.context.halt.clone().cancelled_owned();
+        tasks.spawn(async move {
+            halted.await;
+            let _ = myself.cast(Message::Halted);
+        });
+        let (children, live, parked) = Default::default();
+        Ok(Running { schedule, children, live, parked, answered: VecDeque::new(), ordered: Vec::new(), _tasks: tasks })
     }
 
     async fn post_start(&self, myself: ActorRef<Message>, run: &mut Running) -> Result<(), ActorProcessingErr> {
         for endpoint in run.schedule.endpoints.clone() {
-            run.spawn(&myself, Child { role: Role::Provider(endpoint), restarts: Restarts::default() }).await?;
+            run.spawn(&myself, Role::Provider(endpoint), Restarts::default()).await?;
         }
         run.admit(&myself).await
     }
@@ -71,8 +118,16 @@ impl Actor for Run {
         run: &mut Running,
     ) -> Result<(), ActorProcessingErr> {
         match message {
-            Message::Restart(child) => run.spawn(&myself, child).await,
+            Message::Restart(Role::Session(trial), _)
+                if run.live.get(&trial).is_some_and(|live| live.order.is_some()) =>
+            {
+                run.release(trial)
+            }
+            Message::Restart(role, restarts) => run.spawn(&myself, role, restarts).await?,
+            Message::Order(order, reply) => drop(reply.send(run.obey(&order).await)),
+            Message::Halted => {}
         }
+        run.admit(&myself).await
     }
 
     async fn handle_supervisor_evt(
@@ -82,27 +137,24 @@ impl Actor for Run {
         run: &mut Running,
     ) -> Result<(), ActorProcessingErr> {
         let Some((gone, fault)) = departure(event) else { return Ok(()) };
-        let Some(mut child) = run.children.remove(&gone.get_id()) else { return Ok(()) };
-        if let Some(fault) = fault {
-            match (child.restarts.next(), &child.role) {
-                (Some(back_off), role) => {
-                    if let Role::Session(_, ledger) = role {
-                        let _ = ledger.record(Event::Restarted { actor: "session".into(), reason: fault.into() });
-                    }
-                    myself.send_after(back_off, move || Message::Restart(child));
-                    return Ok(());
-                }
-                (None, Role::Session(_, ledger)) => {
-                    let _ =
-                        ledger.record(Event::Failed { error: format!("the session keeps failing: {fault}").into() });
-                }
-                // Nothing can be admitted without it. What is recorded can be resumed.
-                (None, Role::Provider(_)) => run.schedule.context.fail(crate::Error::Actors(fault)),
+        let Some((role, mut restarts)) = run.children.remove(&gone.get_id()) else { return Ok(()) };
+        let live = if let Role::Session(trial) = &role { run.live.get(trial) } else { None };
+        let record = |event| drop(live.map(|live| live.ledger.record(event)));
+        match fault.filter(|_| live.is_none_or(|live| live.order.is_none())).map(|fault| (fault, restarts.next())) {
+            Some((fault, Some(back_off))) => {
+                record(Event::Restarted { actor: "session".into(), reason: fault.into() });
+                myself.send_after(back_off, move || Message::Restart(role, restarts));
+                return Ok(());
             }
+            // Nothing can be admitted without a provider. What is recorded can be resumed.
+            Some((fault, None)) if live.is_none() => run.schedule.context.fail(Error::Actors(fault)),
+            Some((fault, None)) => {
+                record(Event::Failed { error: format!("the session keeps failing: {fault}").into() })
+            }
+            None => {}
         }
-        if let Role::Session(_, ledger) = child.role {
-            run.schedule.context.host.notify(Notice::TrialStopped(&ledger.log.row()));
-            run.live -= 1;
+        if let Role::Session(trial) = role {
+            run.release(trial);
         }
         run.admit(&myself).await
     }
@@ -111,35 +163,91 @@ impl Actor for Run {
 impl Running {
     /// Fills the free slots, and ends the run when none is taken.
     async fn admit(&mut self, myself: &ActorRef<Message>) -> Result<(), ActorProcessingErr> {
-        while self.live < self.schedule.max_parallel
-            && !self.schedule.context.halt.is_cancelled()
-            && let Some(next) = self.schedule.queue.next()
+        let context = self.schedule.context.clone();
+        while self.live.len() < self.schedule.max_parallel
+            && !context.halt.is_cancelled()
+            && let Some(next) = self.answered.pop_front().map(Ok).or_else(|| self.schedule.queue.next())
         {
-            let Schedule { context, journal, .. } = &self.schedule;
-            let Ok((ticket, row)) = next.map_err(|error| context.fail(error)) else { break };
-            let ledger = Arc::new(Ledger::new(Box::new(journal.trial(row)), context.halt.clone()));
-            context.host.notify(Notice::TrialStarted);
-            self.live += 1;
-            self.spawn(myself, Child { role: Role::Session(ticket, ledger), restarts: Restarts::default() }).await?;
+            let Ok((ticket, log)) = next.map_err(|error| context.fail(error)) else { break };
+            if log.row().status != Status::Cancelled {
+                let (trial, ledger) = (ticket.id, Arc::new(Ledger::new(log, ticket.recording.clone(), &context.halt)));
+                context.host.notify(Notice::TrialStarted);
+                self.live.insert(trial, Live { ticket, ledger, session: None, order: None });
+                self.spawn(myself, Role::Session(trial), Restarts::default()).await?;
+            }
         }
-        if self.live == 0 {
+        if self.live.is_empty() && (self.parked.is_empty() || !context.host.waits || context.halt.is_cancelled()) {
             myself.stop(None);
         }
         Ok(())
     }
 
-    async fn spawn(&mut self, myself: &ActorRef<Message>, child: Child) -> Result<(), ActorProcessingErr> {
-        let id = match &child.role {
+    async fn spawn(
+        &mut self,
+        myself: &ActorRef<Message>,
+        role: Role,
+        restarts: Restarts,
+    ) -> Result<(), ActorProcessingErr> {
+        let id = match &role {
             Role::Provider(endpoint) => {
                 Actor::spawn_linked(None, Provider, endpoint.clone(), myself.get_cell()).await?.0.get_id()
             }
-            Role::Session(ticket, ledger) => {
-                let session =
-                    Session { run: self.schedule.context.clone(), ticket: ticket.clone(), ledger: ledger.clone() };
-                Actor::spawn_linked(None, session, (), myself.get_cell()).await?.0.get_id()
+            Role::Session(trial) => {
+                let Some(live) = self.live.get_mut(trial) else { return Ok(()) };
+                let session = Session {
+                    run: self.schedule.context.clone(),
+                    ticket: live.ticket.clone(),
+                    ledger: live.ledger.clone(),
+                };
+                live.session
+                    .insert(Actor::spawn_linked(None, session, (), myself.get_cell()).await?.0.get_cell())
+                    .get_id()
             }
         };
-        self.children.insert(id, child);
+        self.children.insert(id, (role, restarts));
+        Ok(())
+    }
+
+    /// Frees the slot of a trial whose session has stopped.
+    fn release(&mut self, trial: TrialId) {
+        let Some(Live { ticket, ledger, order, .. }) = self.live.remove(&trial) else { return };
+        if let Some(event) = order.as_ref().and_then(|order| order.event(ledger.log.row().status)) {
+            let _ = ledger.record(event);
+        }
+        let row = ledger.log.row();
+        (self.schedule.on_stop)(&ticket, &ledger);
+        self.schedule.context.host.notify(Notice::TrialStopped(&row));
+        match &self.schedule.journal {
+            _ if row.status != Status::Paused || order.is_some() => {}
+            // Its answer came while it was still stopping.
+            Some(journal) if row.waiting.is_empty() => self.answered.push_back((ticket, Box::new(journal.trial(row)))),
+            _ => drop(self.parked.insert(trial, ticket)),
+        }
+    }
+
+    async fn obey(&mut self, order: &Order) -> Result<(), Error> {
+        let (Some(journal), context) = (&self.schedule.journal, &self.schedule.context) else { return Ok(()) };
+        let is_for = |trial: &TrialId| matches!(order, Order::Pause(only) | Order::Cancel(only) if only.is_none_or(|only| only == *trial));
+        let rows = order.rows(&context.folder)?;
+        if matches!(order, Order::Pause(None) | Order::Cancel(None)) {
+            context.halt.cancel();
+        }
+        for (_, live) in self.live.iter_mut().filter(|(trial, _)| is_for(trial)) {
+            live.order = Some(order.clone());
+            live.ledger.halt.cancel();
+            live.session.iter().filter(|_| matches!(order, Order::Cancel(_))).for_each(ActorCell::kill);
+        }
+        self.parked.retain(|trial, _| !(is_for(trial) && matches!(order, Order::Cancel(_))));
+        for row in rows.into_iter().filter(|row| !(is_for(&row.trial) && self.live.contains_key(&row.trial))) {
+            let (trial, log) = (row.trial, journal.trial(row));
+            log.append(0, order.event(log.row().status).as_slice())?;
+            log.sync().await?;
+            match self.parked.remove(&trial) {
+                Some(ticket) if log.row().waiting.is_empty() => self.answered.push_back((ticket, Box::new(log))),
+                Some(ticket) => drop(self.parked.insert(trial, ticket)),
+                None => self.ordered.push(Box::new(log)),
+            }
+        }
         Ok(())
     }
 }

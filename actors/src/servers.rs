@@ -89,7 +89,10 @@ impl Context {
         arguments: Map<String, Value>,
     ) -> Result<Result<String, String>, Interrupt> {
         let (connection, limit) = (self.connection(key).await?, self.brief.trial.variant.limits.command_timeout);
-        let answered = self.work(tokio::time::timeout(limit, connection.call(tool, arguments))).await?;
+        let answered = match self.work(limit, connection.call(tool, arguments)).await {
+            Err(Interrupt::Stalled(_)) => Err(()),
+            answered => Ok(answered?),
+        };
         if answered.is_err() || connection.is_closed() {
             // The next call starts it again.
             self.servers.0.lock().await.remove(&key);
@@ -121,7 +124,7 @@ impl Context {
                 Ok((Connection::over_http(url, headers.into_iter()).await?, None))
             }
             Transport::Stdio { argv, env, grants } => {
-                let mut launch = self.launch(argv.clone(), grants);
+                let mut launch = self.launch(argv.clone(), grants).map_err(|_| "the trial has no workspace")?;
                 launch.env.extend(env.clone());
                 let mut child = launch.spawn().await.map_err(|error| error.to_string())?;
                 let (Some(stdin), Some(stdout), Some(stderr)) =

@@ -5,10 +5,9 @@ use crate::{
     chores,
     context::{Context, RunContext},
     ledger::{Interrupt, Ledger},
-    servers::Servers,
+    opening::open,
+    queue::Ticket,
     supervision::{Restarts, departure},
-    tickets::Ticket,
-    workspace::Workspace,
 };
 use agent_client_protocol_schema::v1::{PromptRequest, PromptResponse, SessionId, StopReason};
 use futures_util::FutureExt;
@@ -39,6 +38,7 @@ pub struct Live {
     /// What the journal held when it was last read: an agent that starts takes its conversation from here.
     past: Vec<Event>,
     failure: Option<String>,
+    is_parked: bool,
 }
 
 struct Seat {
@@ -58,10 +58,15 @@ impl Actor for Session {
     }
 
     async fn post_start(&self, myself: ActorRef<Message>, live: &mut Option<Live>) -> Result<(), ActorProcessingErr> {
-        match self.open().await {
-            Ok(opened) => live.insert(opened).advance(&myself, Ok(Vec::new())).await,
+        match open(&self.run, &self.ticket, &self.ledger).await {
+            Ok((context, past)) => {
+                let (agents, busy, chores) = Default::default();
+                let opened =
+                    Live { context: context.into(), agents, busy, chores, past, failure: None, is_parked: false };
+                live.insert(opened).advance(&myself, Ok(Vec::new())).await;
+            }
             Err(interrupt) => {
-                if let Interrupt::Failed(error) = interrupt {
+                if let (Interrupt::Failed(error), Ok(())) = (interrupt, self.ledger.check_room()) {
                     let _ = self.ledger.record(Event::Failed { error: error.into() });
                 }
                 myself.stop(None);
@@ -123,61 +128,48 @@ impl Actor for Session {
     }
 }
 
-impl Session {
-    async fn open(&self) -> Result<Live, Interrupt> {
-        let Ticket { id, trial, cell, team, base } = self.ticket.clone();
-        let past = self.ledger.reload()?;
-        let attempt = self.ledger.read(|state| state.attempt) + 1;
-        self.ledger.record(Event::Started { cell, session: 0, parent: None, attempt })?;
-        let workspace = if trial.variant.writes() {
-            let snapshot = self.ledger.read(|state| state.snapshot.clone());
-            Workspace::private(&base, &self.run, &team.guard, id, snapshot).await?.0
-        } else {
-            Workspace::shared(&base, &self.run, &team.guard).await?
-        };
-        let brief = Brief::new(trial, team.members.iter().map(|member| member.kit.names()).collect())?;
-        let halt = self.run.halt.child_token();
-        let context = Context {
-            run: self.run.clone(),
-            brief,
-            team,
-            ledger: self.ledger.clone(),
-            workspace,
-            servers: Servers::default(),
-            halt,
-        };
-        Ok(Live {
-            context: Arc::new(context),
-            agents: Vec::new(),
-            busy: Vec::new(),
-            chores: JoinSet::new(),
-            past,
-            failure: None,
-        })
-    }
-}
-
 impl Live {
     /// Records `events` and what follows from them, starts the open work, and stops the session if none is under way.
     async fn advance(&mut self, myself: &ActorRef<Message>, events: Result<Vec<Event>, Interrupt>) {
         if let Err(interrupt) = self.proceed(myself, events).await {
-            self.context.halt.cancel();
-            if let Interrupt::Failed(error) = interrupt {
-                self.failure.get_or_insert(error);
+            self.context.ledger.halt.cancel();
+            match interrupt {
+                Interrupt::Failed(error) => _ = self.failure.get_or_insert(error),
+                Interrupt::Stalled(patience) => {
+                    _ = self.failure.get_or_insert(format!("a call stalled for {patience:?}"))
+                }
+                Interrupt::Parked => self.is_parked = true,
+                Interrupt::Halted | Interrupt::Spent(_) => {}
             }
         }
         if self.busy.is_empty() {
-            if let Some(error) = self.failure.take() {
-                let error = self.context.team.guard.redactor.redact(&error).into();
-                let _ = self.context.ledger.record(Event::Failed { error });
-            }
-            self.context.servers.stop().await;
-            // A trial that can be taken up again keeps its files.
-            let is_over = matches!(self.context.ledger.log.row().status, Status::Completed | Status::Cancelled);
-            if is_over && !self.context.brief.trial.variant.workspace.keep {
-                self.context.workspace.remove().await;
-            }
+            let _ = Box::pin(self.close()).await;
             myself.stop(None);
+        }
+    }
+
+    async fn close(&mut self) -> Result<(), Interrupt> {
+        let Context { run, brief, team, ledger, workspace, servers, .. } = &*self.context;
+        servers.stop().await;
+        let (status, is_unsaved) = ledger.read(|state| (state.status, state.is_unsaved));
+        if let Some(workspace) = workspace {
+            if status == Status::Completed && !brief.trial.variant.workspace.keep {
+                workspace.remove().await;
+            }
+            // A trial that can be taken up again keeps its files, and a snapshot in case they are lost.
+            if status != Status::Completed
+                && is_unsaved
+                && let Ok(snapshot) = workspace.snapshot(run, &team.guard).await
+            {
+                ledger.record(Event::Saved(snapshot))?;
+            }
+        }
+        match self.failure.take() {
+            Some(error) => ledger
+                .check_room()
+                .and_then(|()| ledger.record(Event::Failed { error: team.guard.redactor.redact(&error).into() })),
+            None if self.is_parked => ledger.record(Event::Paused),
+            None => Ok(()),
         }
     }
 
@@ -189,7 +181,7 @@ impl Live {
         let context = self.context.clone();
         context.ledger.record_with(events?, |state| decide(state, &context.brief))?;
         for work in context.ledger.read(|state| state.work(&context.brief)) {
-            if !context.halt.is_cancelled() && !self.busy.contains(&work) {
+            if !context.ledger.halt.is_cancelled() && !self.busy.contains(&work) {
                 match &work {
                     Work::Turn(turn) => self.prompt(myself, turn).await?,
                     chore => self.spawn(myself.clone(), chore.clone()),
@@ -212,8 +204,8 @@ impl Live {
     async fn prompt(&mut self, myself: &ActorRef<Message>, turn: &Arc<Turn>) -> Result<(), Interrupt> {
         let Brief { trial, scope, .. } = &self.context.brief;
         let failed = |error: &dyn std::fmt::Display| Interrupt::Failed(format!("the agent `{}`: {error}", turn.agent));
-        let position = trial.variant.agents.iter().position(|agent| agent.name == turn.agent);
-        let position = position.ok_or_else(|| failed(&"it is no longer in the flow"))?;
+        let position =
+            self.context.brief.agent_at(&turn.key.step).ok_or_else(|| failed(&"it is no longer in the flow"))?;
         let system =
             trial.variant.agents[position].system_prompt(scope, turn.phase).map_err(|problem| failed(&problem))?;
 
@@ -228,7 +220,7 @@ impl Live {
         let actor = match &mut self.agents[seat].actor {
             Some(actor) => actor,
             vacant => {
-                let past = conversation(&self.past, &turn.conversation);
+                let past = conversation(&self.past, &turn.conversation, Some(&turn.key));
                 let conversation = Conversation::new(self.context.clone(), myself.clone(), position, past);
                 let spawned = Actor::spawn_linked(None, Agent, conversation, myself.get_cell()).await;
                 vacant.insert(spawned.map_err(|error| failed(&error))?.0)

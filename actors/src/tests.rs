@@ -1,6 +1,10 @@
 //! Supervision, with a model that panics on cue: nothing at the wire can make an actor do that.
 
-use crate::{Host, start};
+use crate::{
+    Host,
+    provider::{self, Endpoint, Provider, Source},
+    start,
+};
 use async_trait::async_trait;
 use std::sync::{Arc, Mutex};
 use troupe_journal::Reader;
@@ -36,9 +40,9 @@ fn a_panic_restarts_the_agent_in_mid_turn_or_fails_only_its_trial() {
     let plan =
         Plan::new(Outline::new(Recipe::new("test.yaml", "/".into(), scenario.into(), &[]), None).unwrap()).unwrap();
     let (model, out) = (Arc::new(Fragile::default()), tempfile::tempdir().unwrap());
-    let host = Host { models: [("p".to_owned(), model.clone() as _)].into(), ..Host::default() };
-    let runtime = tokio::runtime::Builder::new_current_thread().enable_time().build().unwrap();
-    let folder = start(plan, Some(out.path()), host, &runtime).unwrap();
+    let runtime = tokio::runtime::Runtime::new().unwrap();
+    let host = Host { models: [("p".to_owned(), model.clone() as _)].into(), ..Host::new(runtime.handle().clone()) };
+    let folder = start(plan, Some(out.path()), &host).unwrap();
 
     let rows: Vec<Row> = Reader::open(&folder).unwrap().rows().map(Result::unwrap).collect();
     let outcomes: Vec<_> = rows.iter().map(|row| (row.status, row.score("g"))).collect();
@@ -47,4 +51,19 @@ fn a_panic_restarts_the_agent_in_mid_turn_or_fails_only_its_trial() {
     let sent = model.0.lock().unwrap();
     let sent: Vec<usize> = sent.iter().filter(|(task, _)| task == "2").map(|(_, messages)| *messages).collect();
     assert_eq!(sent, [1, 3, 5, 7, 7, 7], "only the call that panicked is made again, with the whole conversation");
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_provider_that_stalls_is_killed_and_its_callers_wait_for_the_next() {
+    let endpoint = Arc::new(Endpoint::new(Source::Script));
+    let (actor, stopped) = ractor::Actor::spawn(None, Provider, endpoint.clone()).await.unwrap();
+    tokio::spawn(provider::watch(endpoint.clone()));
+    actor.cast(provider::Message::Hang).unwrap();
+    let restart = async {
+        stopped.await.unwrap();
+        ractor::Actor::spawn(None, Provider, endpoint.clone()).await.unwrap()
+    };
+    let admitted =
+        tokio::time::timeout(std::time::Duration::from_secs(60), async { tokio::join!(endpoint.admit(), restart) });
+    assert!(admitted.await.is_ok());
 }

@@ -17,7 +17,7 @@ use troupe_workspace::{Area, Base, lay_out, make_repository, remove_all};
 const SETUP_TIMEOUT: Duration = Duration::from_secs(3600);
 
 /// All that makes one base differ from another.
-#[derive(Clone, serde::Serialize)]
+#[derive(Clone, Default, serde::Serialize)]
 pub struct BaseRecipe {
     pub source: Option<Hash>,
     pub is_repository: bool,
@@ -128,7 +128,7 @@ impl Workspace {
             }
             let area = base.copy_to(root)?;
             snapshot.map_or(Ok(()), |snapshot| area.restore(Hash(snapshot.changes), &run.store))?;
-            area.mark_ready().map(|()| (Self { area: area.into(), base }, false))
+            Ok((Self { area: area.into(), base }, false))
         })
         .await
     }

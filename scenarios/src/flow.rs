@@ -61,7 +61,12 @@ pub struct Step {
 #[derive(Debug, Serialize)]
 pub enum StepKind {
     Agent(AgentStep),
-    Run { command: Command, timeout: Option<Duration> },
+    Run {
+        command: Command,
+        timeout: Option<Duration>,
+    },
+    /// Waits for a person, who is shown this.
+    Approve(Template),
 }
 
 #[derive(Debug, Serialize)]
@@ -77,6 +82,7 @@ pub struct AgentStep {
 struct Spec {
     agent: Option<String>,
     run: Option<IgnoredAny>,
+    approve: Option<String>,
     timeout: Option<Span>,
     needs: Option<Vec<String>>,
     prompt: Option<String>,
@@ -93,6 +99,11 @@ impl Step {
 
     pub fn is_review(&self) -> bool {
         self.stage == Some(Stage::Review) && self.as_agent().is_some()
+    }
+
+    /// Whether the steps that need it wait for its approval.
+    pub fn gives_verdict(&self) -> bool {
+        self.is_review() || matches!(self.kind, StepKind::Approve(_))
     }
 
     pub fn phase(&self) -> Phase {
@@ -112,6 +123,7 @@ impl Step {
         match &self.kind {
             StepKind::Agent(step) => step.prompt.as_slice(),
             StepKind::Run { command, .. } => command.templates(),
+            StepKind::Approve(message) => std::slice::from_ref(message),
         }
     }
 
@@ -197,7 +209,11 @@ impl Flow {
     /// Makes steps that cannot run together take turns, in the flow's order.
     pub(crate) fn order_conflicts(&mut self, agents: &[Agent]) {
         for index in 0..self.steps.len() {
-            self.steps[index].writes = self.steps[index].as_agent().is_none_or(|step| agents[step.agent].can_write());
+            self.steps[index].writes = match &self.steps[index].kind {
+                StepKind::Agent(step) => agents[step.agent].can_write(),
+                StepKind::Run { .. } => true,
+                StepKind::Approve(_) => false,
+            };
             let step = &self.steps[index];
             let conflicts = |other: &Step| {
                 (step.writes && other.writes)
@@ -205,6 +221,15 @@ impl Flow {
             };
             self.steps[index].after = (0..index).filter(|other| conflicts(&self.steps[*other])).collect();
         }
+    }
+
+    /// The steps whose output a step gets by default. An approval passes on what it was shown.
+    pub fn inputs(&self, step: &Step) -> Vec<usize> {
+        let through = |need: &usize| match self.steps[*need].kind {
+            StepKind::Approve(_) => [self.inputs(&self.steps[*need]), vec![*need]].concat(),
+            _ => vec![*need],
+        };
+        step.needs.iter().flat_map(through).collect()
     }
 
     pub fn position(&self, name: &str) -> Option<usize> {
@@ -217,10 +242,11 @@ fn kind(
     spec: &Spec,
     cast: &mut impl FnMut(&str, &Origin) -> Result<usize, Problem>,
 ) -> Result<StepKind, Problem> {
-    let (agent, own_keys): (_, &[&str]) = match (&spec.agent, spec.run.is_some()) {
-        (Some(agent), false) => (Some(agent), &["agent", "prompt", "fresh", "max_rounds"]),
-        (None, true) => (None, &["run", "timeout"]),
-        _ => return Err(node.problem("a step does one thing").help("give it either an `agent` or a command to `run`")),
+    let (agent, own_keys): (_, &[&str]) = match (&spec.agent, spec.run.is_some(), spec.approve.is_some()) {
+        (Some(agent), false, false) => (Some(agent), &["agent", "prompt", "fresh", "max_rounds"]),
+        (None, true, false) => (None, &["run", "timeout"]),
+        (None, false, true) => (None, &["approve"]),
+        _ => return Err(node.problem("a step does one thing").help("give it one of `agent`, `run` and `approve`")),
     };
     if let Some((key, node)) =
         node.entries().find(|(key, _)| !["needs", "stage"].iter().chain(own_keys).any(|own| own == key))
@@ -229,6 +255,10 @@ fn kind(
             .key_origin
             .problem(format_args!("`{key}` does not go with `{}`", own_keys[0]))
             .help("remove it"));
+    }
+    if let Some(message) = &spec.approve {
+        return Template::new(if message == "true" { "" } else { message }, node.nearest(&["approve"]).place())
+            .map(StepKind::Approve);
     }
     let Some(agent) = agent else {
         let timeout = spec.timeout.as_ref().map(|span| span.0);

@@ -38,7 +38,7 @@ pub use output::{Ending, Output, Ran};
 pub use plan::{Plan, Trial};
 pub use problem::{Origin, Problem, suggestion};
 pub use provider::{Api, BUILT_IN_KEYS, Price, Provider};
-pub use recipe::{Recipe, read_text};
+pub use recipe::{Change, Recipe, read_text};
 pub use safety::{Approvals, Grants, Safety, SshProfile};
 pub use script::{Line, Script};
 pub use tasks::{Task, Tasks};

@@ -29,10 +29,11 @@ const SETTINGS: [&str; 15] = [
 ];
 
 /// Keys whose templates wait for a task. Any other is rendered once, for its variant.
-const PER_TASK: [&[&str]; 7] = [
+const PER_TASK: [&[&str]; 8] = [
     &["agents", "*", "instructions"],
     &["flow", "*", "prompt"],
     &["graders"],
+    &["flow", "*", "approve"],
     &["flow", "*", "run"],
     &["workspace"],
     &["providers", "*", "script"],
@@ -91,8 +92,12 @@ pub(crate) fn axes(variants: &Node) -> Result<Vec<Axis>, Problem> {
     variants.entries().map(axis).collect()
 }
 
-/// Every combination, with the last axis changing fastest.
-pub(crate) fn cross(scenario: &Node, axes: &[Axis]) -> Result<Vec<Point>, Problem> {
+/// Every combination, with the last axis changing fastest. `inherited` are the values of a fork's parent.
+pub(crate) fn cross(
+    scenario: &Node,
+    axes: &[Axis],
+    inherited: &serde_json::Map<String, Json>,
+) -> Result<Vec<Point>, Problem> {
     let mut choices: Vec<Vec<(&Axis, &(String, Node))>> = vec![Vec::new()];
     for axis in axes {
         if choices.len().saturating_mul(axis.values.len()) > MAX_VARIANTS {
@@ -104,10 +109,14 @@ pub(crate) fn cross(scenario: &Node, axes: &[Axis]) -> Result<Vec<Point>, Proble
         };
         choices = choices.iter().flat_map(extend).collect();
     }
-    choices.iter().map(|choice| point(scenario.clone(), choice)).collect()
+    choices.iter().map(|choice| point(scenario.clone(), choice, inherited.clone())).collect()
 }
 
-fn point(mut scenario: Node, choice: &[(&Axis, &(String, Node))]) -> Result<Point, Problem> {
+fn point(
+    mut scenario: Node,
+    choice: &[(&Axis, &(String, Node))],
+    mut values: serde_json::Map<String, Json>,
+) -> Result<Point, Problem> {
     // Overlays go first, because they may add the agents that settings then reach.
     for (_, (_, overlay)) in choice.iter().filter(|(axis, _)| axis.overlays) {
         lay_over(&mut scenario, overlay)?;
@@ -116,7 +125,7 @@ fn point(mut scenario: Node, choice: &[(&Axis, &(String, Node))]) -> Result<Poin
         apply_setting(&mut scenario, axis, value)?;
     }
     let value = |axis: &Axis, label: &str, node: &Node| if axis.overlays { label.into() } else { node.to_data() };
-    let values = choice.iter().map(|(axis, (label, node))| (axis.name.clone(), value(axis, label, node))).collect();
+    values.extend(choice.iter().map(|(axis, (label, node))| (axis.name.clone(), value(axis, label, node))));
     let scope = Scope::default().with("variant", Serde(&values));
     scenario.visit_texts(&mut Vec::new(), &mut |path, node| {
         let matches = |key: &[&str]| key.len() <= path.len() && key.iter().zip(path).all(|(a, b)| *a == "*" || a == b);

@@ -1,8 +1,9 @@
 //! The size and shape of a run: its variants, its tasks and its repeats.
 
 use crate::{
-    Node, Problem, Recipe, Tasks,
+    Change, Node, Problem, Recipe, Tasks,
     matrix::{self, Axis, Point},
+    recipe::assign,
     tasks, unavailable, variant,
 };
 use std::path::{Path, PathBuf};
@@ -44,16 +45,47 @@ impl Outline {
             scenario.set(&["input"], input)?;
         }
         let axes = matrix::axes(&variants)?;
-        let points = matrix::cross(&scenario, &axes)?;
+        let points = matrix::cross(&scenario, &axes, &Default::default())?;
         let task_file = source.file.clone();
         let tasks = frozen.map_or_else(|| source.load(), Ok)?;
-        let outline = Self { recipe, name, points, tasks, task_file, repeats: count, axes, require };
+        let changes = recipe.changes.clone();
+        let mut outline = Self { recipe, name, points, tasks, task_file, repeats: count, axes, require };
+        changes.iter().try_for_each(|change| outline.apply(change))?;
         if outline.trials() > MAX_TRIALS {
             let problem =
                 repeats.problem(format_args!("{} trials is over the limit of {MAX_TRIALS}", outline.trials()));
             return Err(problem.help("lower `repeats`, or take fewer tasks with `limit` or `sample`"));
         }
         Ok(outline)
+    }
+
+    fn apply(&mut self, change: &Change) -> Result<(), Problem> {
+        match change {
+            Change::Amend { variant, sets } => {
+                let chosen = self
+                    .points
+                    .iter_mut()
+                    .enumerate()
+                    .filter(|(position, _)| variant.is_none_or(|only| only == *position));
+                for (_, point) in chosen {
+                    assign_within(&mut point.scenario, sets, &[], "use `troupe extend` to change it")?;
+                }
+                // An amendment may well make two variants alike.
+                self.axes.clear();
+            }
+            Change::Fork { variant, sets, repeats } => {
+                let Point { mut scenario, values, .. } = self.points.swap_remove(*variant);
+                assign_within(
+                    &mut scenario,
+                    sets,
+                    &["variants", "graders", "result"],
+                    "a fork keeps its trial's task and files",
+                )?;
+                self.axes = matrix::axes(&scenario.remove("variants").unwrap_or_default())?;
+                (self.points, self.repeats) = (matrix::cross(&scenario, &self.axes, &values)?, *repeats);
+            }
+        }
+        Ok(())
     }
 
     pub fn trials(&self) -> u64 {
@@ -64,4 +96,22 @@ impl Outline {
     pub fn unavailable(&self) -> Option<Problem> {
         self.points.iter().find_map(|point| unavailable::find(&point.scenario))
     }
+}
+
+/// Sets only keys that leave a trial's task and files as they are, and `more`.
+fn assign_within(scenario: &mut Node, sets: &[String], more: &[&str], help: &str) -> Result<(), Problem> {
+    const TEAM: [&str; 9] =
+        ["agents", "providers", "flow", "limits", "approvals", "sandbox", "policy", "ssh", "keep_artifacts"];
+    for set in sets {
+        let (path, node) = Node::parse_assignment(set)?;
+        let is_key = RUN_KEYS.contains(&path[0]) || variant::KEYS.contains(&path[0]);
+        match TEAM.iter().chain(more).any(|key| *key == path[0]) {
+            true => assign(scenario, set)?,
+            false if is_key => {
+                return Err(node.key_origin.problem(format_args!("`{}` cannot be set here", path[0])).help(help));
+            }
+            false => return Err(Problem::unknown("key", path[0], TEAM.iter().chain(more)).at(&node.key_origin)),
+        }
+    }
+    Ok(())
 }

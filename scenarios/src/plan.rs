@@ -1,8 +1,8 @@
 //! A scenario resolved and checked, and the trials that it makes.
 
 use crate::{
-    Digest, Ending, Input, Origin, Outline, Output, Problem, Ran, Recipe, Scope, Task, Tasks, Template, Variant,
-    agent::Library, digest::Twins, matrix::Axis,
+    Change, Digest, Ending, Input, Origin, Outline, Output, Problem, Ran, Recipe, Scope, Task, Tasks, Template,
+    Variant, agent::Library, digest::Twins, matrix::Axis,
 };
 use indexmap::IndexMap;
 use std::{collections::HashSet, path::PathBuf, sync::Arc};
@@ -58,6 +58,13 @@ impl Plan {
         }
         let variants = variants.into_iter().map(Arc::new).collect();
         Ok(Self { recipe, name, variants, tasks, task_file, repeats, max_parallel, require: lowest })
+    }
+
+    /// The plan after `change`, with all of its tasks or only one.
+    pub fn changed(&self, change: Change, only: Option<Digest>) -> Result<Self, Problem> {
+        let mut recipe = self.recipe.clone();
+        recipe.changes.push(change);
+        Self::new(Outline::new(recipe, Some(only.map_or_else(|| self.tasks.clone(), |key| self.tasks.only(key))))?)
     }
 
     /// Made one at a time, and task by task across the variants, so that a run stopped early compares like with like.
@@ -142,7 +149,12 @@ fn refuse_idle_axes(axes: &[Axis], variants: &[Variant], recipe: &Recipe) -> Res
         let differs = (0..prints.len()).any(|index| prints[index] != prints[index - index / stride % width * stride]);
         // An axis with one value has nothing to differ from, so it only has to be used.
         let is_read = |text: &String| text.contains(&format!("variant.{}", axis.name)) || text.contains("variant[");
-        let is_used = || axis.overlays || axis.is_setting() || recipe.sets.iter().chain([&recipe.text]).any(is_read);
+        let is_used = || {
+            axis.overlays
+                || axis.is_setting()
+                || recipe.sets.iter().chain([&recipe.text]).any(is_read)
+                || !recipe.changes.is_empty()
+        };
         if !(differs || axis.is_seed() || (width == 1 && is_used())) {
             let problem = axis.origin.problem(format_args!("the axis `{}` changes nothing", axis.name));
             return Err(problem.help(format_args!(
@@ -182,9 +194,9 @@ impl Trial {
         let (scope, input) = self.scope()?;
         let Variant { agents, flow, graders, .. } = &*self.variant;
         let blank = |positions: &mut dyn Iterator<Item = usize>| {
-            let output = |step: &crate::Step| match step.as_agent() {
-                Some(_) => Output::Text(Arc::default()),
-                None => Output::Command(Ran::silent(Ending::Code(0)).into()),
+            let output = |step: &crate::Step| match step.kind {
+                crate::StepKind::Run { .. } => Output::Command(Ran::silent(Ending::Code(0)).into()),
+                _ => Output::Text(Arc::default()),
             };
             scope
                 .with_steps(positions.map(|step| &flow.steps[step]).map(|step| (&step.name, Some(output(step)))))

@@ -37,6 +37,8 @@ pub struct Provider {
     pub retries: u32,
     /// How long the server may stay silent.
     pub idle_timeout: Duration,
+    /// How long a whole call may take. Past that, its agent has stalled.
+    pub call_timeout: Duration,
     /// By model name.
     pub scripts: IndexMap<String, Script>,
     #[serde(skip)]
@@ -54,6 +56,7 @@ struct Spec {
     price: Option<Price>,
     retries: Option<u32>,
     idle_timeout: Option<Span>,
+    call_timeout: Option<Span>,
     #[serde(default)]
     script: IndexMap<String, IgnoredAny>,
 }
@@ -158,6 +161,7 @@ impl Provider {
             price: spec.price.or(is_free.then_some(Price { input: 0.0, output: 0.0 })),
             retries: spec.retries.unwrap_or(4),
             idle_timeout: spec.idle_timeout.map_or(Duration::from_secs(300), |span| span.0),
+            call_timeout: spec.call_timeout.map_or(Duration::from_secs(3600), |span| span.0),
             scripts: scripts
                 .map(|(model, lines)| Ok((model.clone(), Script::new(lines)?)))
                 .collect::<Result<_, Problem>>()?,

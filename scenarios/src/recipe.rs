@@ -19,8 +19,21 @@ pub struct Recipe {
     pub text: String,
     /// Each is `path=value`.
     pub sets: Vec<String>,
+    /// What was done to the scenario after its run had started, oldest first.
+    #[serde(default)]
+    pub changes: Vec<Change>,
     /// Each spark and policy file that the scenario names.
     texts: BTreeMap<String, String>,
+}
+
+/// Variants are given by position. Each of `sets` is `path=value`.
+#[derive(Debug, Clone, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Change {
+    /// Changes one variant or all, after the axes have had their say.
+    Amend { variant: Option<usize>, sets: Vec<String> },
+    /// Makes one variant the whole scenario, with axes of its own.
+    Fork { variant: usize, sets: Vec<String>, repeats: u32 },
 }
 
 impl Recipe {
@@ -31,13 +44,18 @@ impl Recipe {
     }
 
     pub fn new(file: &str, folder: PathBuf, text: String, sets: &[String]) -> Self {
-        Self { file: file.to_owned(), folder, text, sets: sets.to_vec(), texts: BTreeMap::new() }
+        Self { file: file.to_owned(), folder, text, sets: sets.to_vec(), changes: Vec::new(), texts: BTreeMap::new() }
     }
 
     /// A path that the scenario names: relative to its folder, or to the user's home after `~/`.
     pub fn locate(&self, path: &str) -> PathBuf {
         let in_home = path.strip_prefix("~/").zip(std::env::home_dir()).map(|(rest, home)| home.join(rest));
         in_home.unwrap_or_else(|| self.folder.join(path)).components().collect()
+    }
+
+    /// What `resume --set` has set.
+    pub fn amendments(&self) -> impl Iterator<Item = &String> {
+        self.changes.iter().flat_map(|change| if let Change::Amend { sets, .. } = change { &sets[..] } else { &[] })
     }
 
     /// The scenario file itself.

@@ -38,6 +38,8 @@ pub enum Approvals {
     #[default]
     Ask,
     Deny,
+    /// Parks the session until `troupe approve` answers.
+    Pause,
 }
 
 #[derive(Debug, Clone, Serialize, Deserialize)]

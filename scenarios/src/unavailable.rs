@@ -10,7 +10,6 @@ const UNAVAILABLE: [(&[&str], &[&str]); 4] = [
         &[
             "vote",
             "terminal",
-            "approve",
             "copies",
             "rounds",
             "order",

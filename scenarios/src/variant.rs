@@ -216,7 +216,7 @@ impl Variant {
     }
 
     /// Of everything that an axis could change, addresses and graders included.
-    pub(crate) fn fingerprint(&self) -> Digest {
+    pub fn fingerprint(&self) -> Digest {
         let templates: Vec<&Template> = self.graders.iter().flat_map(Grader::templates).collect();
         Digest::of_json(json!([
             self.digest,

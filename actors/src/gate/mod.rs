@@ -59,7 +59,7 @@ impl Passage<'_> {
 
     async fn rule_and_act(&self, request: Request) -> Result<Outcome, Interrupt> {
         self.context.may_go_on()?;
-        let ruling = Ruling::on(&request, self);
+        let ruling = Ruling::on(&request, self, &self.context.workspace()?.area);
         let may_remember = !ruling.is_destructive;
         let mut decision = self.decision(ruling);
         let mut note = String::new();
@@ -79,11 +79,14 @@ impl Passage<'_> {
             });
         }
         let refusal = (!decision.permits()).then(|| refusal(&decision, &note));
+        let has_effect = decision.has_effect;
         self.context.ledger.decide(decision).await?;
-        match refusal {
-            Some(refusal) => Ok(Err(refusal)),
-            None => self.act(request).await,
+        let outcome = if let Some(refusal) = refusal { Err(refusal) } else { self.act(request).await? };
+        if has_effect {
+            // Its result is recorded all the same.
+            let _ = self.context.ledger.check_room();
         }
+        Ok(outcome)
     }
 
     async fn act(&self, request: Request) -> Result<Outcome, Interrupt> {
@@ -91,15 +94,15 @@ impl Passage<'_> {
         let longest = context.brief.trial.variant.limits.command_timeout;
         let told = |ran: Ran| Ok(ran.to_string());
         match request {
-            Request::Files { access: Access::Glance, work, .. } => Ok(work(&context.workspace.area.files)),
+            Request::Files { access: Access::Glance, work, .. } => Ok(work(&context.workspace()?.area.files)),
             Request::Files { access, work, .. } => {
-                let area = context.workspace.area.clone();
+                let area = context.workspace()?.area.clone();
                 let work = blocking(move || work(&area.files));
                 // A write is never abandoned, or it would land after the step's snapshot.
-                if access == Access::Write { work.await } else { context.work(work).await? }
+                if access == Access::Write { work.await } else { context.work(longest, work).await? }
             }
             Request::Command { argv, timeout } => {
-                let launch = context.launch(argv, &Grants::default());
+                let launch = context.launch(argv, &Grants::default())?;
                 Box::pin(context.run_timed(&launch, timeout.unwrap_or(longest).min(longest))).await.map(told)
             }
             // The client needs the network and the user's own keys, so it is owned but not confined.

@@ -18,8 +18,8 @@ pub struct Ruling {
 }
 
 impl Ruling {
-    pub fn on(request: &Request, passage: &Passage) -> Self {
-        let (guard, area) = (&passage.context.team.guard, &passage.context.workspace.area);
+    pub fn on(request: &Request, passage: &Passage, area: &troupe_workspace::Area) -> Self {
+        let guard = &passage.context.team.guard;
         match request {
             Request::Files { access, paths, .. } => {
                 // Links are the kernel's to refuse, when the path is opened.

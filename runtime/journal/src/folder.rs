@@ -20,6 +20,8 @@ pub struct Frozen {
     pub recipe: Recipe,
     /// The stored tree of each workspace and each grader's folder that the scenario names.
     pub inputs: BTreeMap<String, Hash>,
+    /// For a fork: the stored events that each trial starts with.
+    pub past: Option<Hash>,
 }
 
 impl RunFolder {
@@ -106,22 +108,51 @@ impl RunFolder {
         Lock::is_held(&self.0)
     }
 
-    /// Stores a plan on disk, for good, before the journal names it.
-    pub fn freeze(&self, number: u32, frozen: &Frozen, tasks: &Tasks) -> Result<(), Error> {
+    /// Stores a plan on disk, for good, before the journal names it. An amendment has no tasks of its own.
+    pub fn freeze(&self, number: u32, frozen: &Frozen, tasks: Option<&Tasks>) -> Result<(), Error> {
         let (plan_file, tasks_file) = self.plan_files(number);
         let json = serde_json::to_vec_pretty(frozen).map_err(io::Error::from).map_err(Error::at(&plan_file))?;
-        for (path, bytes) in [(&plan_file, &json[..]), (&tasks_file, tasks.lines().as_bytes())] {
+        for (path, bytes) in
+            [(&plan_file, &json[..])].into_iter().chain(tasks.map(|tasks| (&tasks_file, tasks.lines().as_bytes())))
+        {
             let file = File::options().write(true).create(true).truncate(true).mode(0o600).open(path);
             file.and_then(|mut file| file.write_all(bytes).and_then(|()| file.sync_data())).map_err(Error::at(path))?;
         }
         self.file("plans").ancestors().take(3).try_for_each(sync_folder)
     }
 
-    pub fn thaw(&self, number: u32) -> Result<(Frozen, Tasks), Error> {
-        let (plan_file, tasks_file) = self.plan_files(number);
-        let frozen =
-            fs::read(&plan_file).and_then(|json| Ok(serde_json::from_slice(&json)?)).map_err(Error::at(&plan_file))?;
-        Ok((frozen, Tasks::from_lines(fs::read_to_string(&tasks_file).map_err(Error::at(&tasks_file))?)))
+    pub fn thaw(&self, number: u32) -> Result<Frozen, Error> {
+        let (file, _) = self.plan_files(number);
+        fs::read(&file).and_then(|json| Ok(serde_json::from_slice(&json)?)).map_err(Error::at(&file))
+    }
+
+    pub fn thaw_tasks(&self, number: u32) -> Result<Tasks, Error> {
+        let (_, file) = self.plan_files(number);
+        fs::read_to_string(&file).and_then(|lines| Ok(Tasks::checked(lines)?)).map_err(Error::at(&file))
+    }
+
+    /// Removes a run that nobody is writing. `remove_work` removes a folder that agents have written in.
+    pub fn remove(&self, remove_work: impl FnOnce(&Path) -> io::Result<()>) -> Result<(), Error> {
+        if !Self::is_one(&self.0) {
+            return Err(Error::Foreign(self.file("journal")));
+        }
+        let _lock = Lock::take(&self.0)?;
+        remove_work(&self.file("work")).and_then(|()| self.remove_files()).map_err(Error::at(&self.0))
+    }
+
+    /// Whatever else the user keeps in the folder stays.
+    pub fn remove_files(&self) -> io::Result<()> {
+        for entry in fs::read_dir(&self.0)? {
+            let (path, name) = entry.map(|entry| (entry.path(), entry.file_name()))?;
+            match &*name.to_string_lossy() {
+                "plans" | "objects" | "clones" => fs::remove_dir_all(path)?,
+                "journal" | "head" | "index" | "lock" | "socket" => fs::remove_file(path)?,
+                aside if aside.starts_with("journal.unsynced-") => fs::remove_file(path)?,
+                _ => {}
+            }
+        }
+        let _ = fs::remove_dir(&self.0);
+        Ok(())
     }
 
     fn plan_files(&self, number: u32) -> (PathBuf, PathBuf) {

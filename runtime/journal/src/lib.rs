@@ -10,6 +10,7 @@ mod head;
 mod index;
 mod lock;
 mod reader;
+mod room;
 mod store;
 #[cfg(test)]
 mod tests;

@@ -6,8 +6,8 @@ use crate::{
     head,
     index::{self, Index},
 };
-use std::{collections::HashMap, sync::Arc};
-use troupe_session::{Event, Planned, Record, Row, TrialId};
+use std::collections::HashMap;
+use troupe_session::{Event, Record, Row, TrialId};
 
 pub(crate) const JOURNAL: Format = Format { magic: b"troupe journal \n", version: FORMAT };
 
@@ -74,10 +74,13 @@ impl Reader {
         chain(&self.journal, self.row(trial)?.map_or(0, |row| row.last))
     }
 
-    /// The run's plans, oldest first.
-    pub fn plans(&self) -> Result<Vec<Arc<Planned>>, Error> {
-        let planned = |record: Record| if let Event::Planned(planned) = record.event { Some(planned) } else { None };
-        Ok(self.records(TrialId::RUN)?.into_iter().filter_map(planned).collect())
+    pub fn events(&self, trial: TrialId) -> Result<Vec<Event>, Error> {
+        Ok(self.records(trial)?.into_iter().map(|record| record.event).collect())
+    }
+
+    /// Checks every record from the first.
+    pub fn check(&self) -> Result<(), Error> {
+        self.check_chain(|_, _, _| Ok(()))
     }
 
     /// Checks that no record was changed, removed, moved or cut off, and gives each to `visit` with its hash.
@@ -99,8 +102,7 @@ impl Reader {
         Err(self.journal.damaged(self.end.length, fault))
     }
 
-    /// Checks every record from the first, and gives each to `visit`.
-    pub(crate) fn check_chain(&self, visit: impl FnMut(u64, &[u8], Mark) -> Result<(), Error>) -> Result<(), Error> {
+    fn check_chain(&self, visit: impl FnMut(u64, &[u8], Mark) -> Result<(), Error>) -> Result<(), Error> {
         match self.journal.scan(self.journal.start, visit)? {
             (end, End::Damaged(fault)) if end.length < self.end.length => Err(self.journal.damaged(end.length, fault)),
             (end, _) if end.length < self.end.length => {

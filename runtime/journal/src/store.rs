@@ -117,6 +117,12 @@ impl Store {
         place.ok_or_else(|| io::Error::other("a file is missing from the run's `objects`"))?.copy(hash, into)
     }
 
+    /// Puts what this store holds under `hash` into another.
+    pub fn copy(&self, hash: Hash, to: &Self) -> io::Result<()> {
+        let mut bytes = Vec::new();
+        self.get(hash, &mut bytes).and_then(|()| to.put(&bytes[..])).map(drop)
+    }
+
     pub fn put_value(&self, value: &impl Serialize) -> io::Result<Hash> {
         let mut bytes = Vec::new();
         codec::encode(value, &mut bytes)?;

@@ -7,6 +7,7 @@ use crate::{
     index::IndexWriter,
     lock::Lock,
     reader::{JOURNAL, chain},
+    room::Room,
 };
 use async_trait::async_trait;
 use std::{
@@ -36,6 +37,11 @@ pub trait Log: Send + Sync {
     /// Oldest first.
     fn events(&self) -> Result<Vec<Event>, Error>;
     fn row(&self) -> Row;
+    /// Whether the disk is nearly full. Calls under way can still be recorded, but no more should start.
+    /// `look` asks the disk, and otherwise the answer is what the last append found.
+    fn is_short_of_room(&self, _look: bool) -> bool {
+        false
+    }
 }
 
 pub struct Journal {
@@ -62,6 +68,7 @@ struct Tail {
     rows: HashMap<TrialId, Held>,
     /// After a failed write or sync nothing more is written, so the journal stays a prefix of what happened.
     broken: Option<Error>,
+    room: Room,
 }
 
 struct Held {
@@ -76,7 +83,7 @@ impl Journal {
         let lock = Lock::take(folder.path())?;
         let frames = Frames::open(&folder.file("journal"), JOURNAL, true)?;
         let reader = Reader::open(folder)?;
-        reader.check_chain(|_, _, _| Ok(()))?;
+        reader.check()?;
         if let End::Damaged(_) = reader.ending {
             let aside = folder.file(&format!("journal.unsynced-{}", reader.end.length));
             let mut rest = crate::frames::Cursor { file: &frames.file, offset: reader.end.length };
@@ -88,7 +95,13 @@ impl Journal {
         let head = File::options().write(true).create(true).truncate(false).mode(0o600).open(&head_path);
         let (requests, inbox) = mpsc::channel();
         let rows = reader.recent.iter().map(|(trial, row)| (*trial, Held { row: row.clone(), logs: 0, changed: true }));
-        let tail = Mutex::new(Tail { end: reader.end, buffer: Vec::new(), rows: rows.collect(), broken: None });
+        let tail = Mutex::new(Tail {
+            end: reader.end,
+            buffer: Vec::new(),
+            rows: rows.collect(),
+            broken: None,
+            room: Room::default(),
+        });
         let shared = Arc::new(Shared { frames, tail, requests });
         let syncer = Syncer {
             shared: shared.clone(),
@@ -148,7 +161,7 @@ impl Log for TrialLog {
             return Ok(());
         }
         let time_ms = SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default().as_millis() as u64;
-        let Tail { end, buffer, rows, broken } = &mut *self.shared.tail();
+        let Tail { end, buffer, rows, broken, room } = &mut *self.shared.tail();
         let (None, Some(held)) = (&broken, rows.get_mut(&self.trial)) else {
             return Err(broken.clone().unwrap_or_else(|| self.shared.closed()));
         };
@@ -160,6 +173,7 @@ impl Log for TrialLog {
             mark.frame(&record, buffer).map_err(Error::at(&self.shared.frames.path))?;
             written.push((record, previous));
         }
+        room.keep(&self.shared.frames, mark.length);
         self.shared.frames.write(buffer, mark).inspect_err(|error| *broken = Some(error.clone()))?;
         (*end, held.changed) = (mark, true);
         written.iter().for_each(|(record, offset)| held.row.apply(record, *offset));
@@ -175,6 +189,14 @@ impl Log for TrialLog {
     fn events(&self) -> Result<Vec<Event>, Error> {
         let last = self.shared.tail().rows.get(&self.trial).map_or(0, |held| held.row.last);
         Ok(chain(&self.shared.frames, last)?.into_iter().map(|record| record.event).collect())
+    }
+
+    fn is_short_of_room(&self, look: bool) -> bool {
+        let room = &mut self.shared.tail().room;
+        if look {
+            room.look(&self.shared.frames);
+        }
+        room.lack.is_some()
     }
 
     fn row(&self) -> Row {
@@ -214,7 +236,10 @@ impl Syncer {
                 }
             }
             if closing {
-                return self.shared.tail().broken.replace(self.shared.closed()).map_or(Ok(()), Err);
+                let tail = &mut *self.shared.tail();
+                // This gives back the room that was kept ahead.
+                let _ = self.shared.frames.file.set_len(tail.end.length);
+                return tail.broken.replace(self.shared.closed()).or(tail.room.lack.take()).map_or(Ok(()), Err);
             }
         }
     }

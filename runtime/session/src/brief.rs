@@ -1,8 +1,10 @@
 //! What a session is given to work on, and the prompts that it writes from that.
 
-use crate::{State, Text};
-use std::sync::LazyLock;
-use troupe_scenarios::{AgentStep, Flow, Origin, Output, Problem, Scope, Step, Template, Trial};
+use crate::{Event, State, Text};
+use std::sync::{Arc, LazyLock};
+use troupe_scenarios::{
+    AgentStep, Digest, Flow, Grade, Origin, Output, Problem, Scope, Step, Template, Trial, Variant,
+};
 
 macro_rules! prompt {
     ($file:literal) => {
@@ -13,12 +15,20 @@ macro_rules! prompt {
     };
 }
 
+static FAILED: LazyLock<Template> = prompt!("failed.md");
 static HANDOFF: LazyLock<Template> = prompt!("handoff.md");
 static REVIEW: LazyLock<Template> = prompt!("review.md");
 static REVISION: LazyLock<Template> = prompt!("revision.md");
 static VERDICT: LazyLock<Template> = prompt!("verdict.md");
 
+/// Who judges a trial: the graders of `variant`, each with the digest under which its score is recorded.
+pub struct Panel {
+    pub variant: Arc<Variant>,
+    pub digests: Vec<Digest>,
+}
+
 pub struct Brief {
+    pub panel: Panel,
     pub trial: Trial,
     pub scope: Scope,
     input: Text,
@@ -27,13 +37,50 @@ pub struct Brief {
 }
 
 impl Brief {
-    pub fn new(trial: Trial, tools: Vec<Vec<Text>>) -> Result<Self, Problem> {
+    pub fn new(trial: Trial, tools: Vec<Vec<Text>>, panel: Panel) -> Result<Self, Problem> {
         let (scope, input) = trial.scope()?;
-        Ok(Self { trial, scope, input: input.unwrap_or_default(), tools })
+        Ok(Self { panel, trial, scope, input: input.unwrap_or_default(), tools })
     }
 
     pub fn flow(&self) -> &Flow {
         &self.trial.variant.flow
+    }
+
+    /// The position of the agent that takes `step`.
+    pub fn agent_at(&self, step: &str) -> Option<usize> {
+        Some(self.flow().steps[self.flow().position(step)?].as_agent()?.agent)
+    }
+
+    /// Whether the trial needs files of its own.
+    pub fn writes(&self) -> bool {
+        self.trial.variant.writes() || self.panel.variant.graders.iter().any(|grader| grader.as_run().is_some())
+    }
+
+    pub fn scored(&self, position: usize, grade: Grade) -> Event {
+        let grader = self.panel.variant.graders[position].name.clone();
+        Event::Scored { grader, digest: self.panel.digests[position], score: grade.score, reason: grade.reason.into() }
+    }
+
+    /// What a person is shown at an `approve` step.
+    pub fn showing(&self, state: &State, step: &Step, message: &Template) -> Result<Text, Problem> {
+        let message = message.render(&self.step_scope(state, step))?;
+        let lead =
+            [&*message, &self.input].into_iter().filter(|text| !text.is_empty()).collect::<Vec<_>>().join("\n\n");
+        self.handoff(state, step, lead.into())
+    }
+
+    fn handoff(&self, state: &State, step: &Step, input: Text) -> Result<Text, Problem> {
+        let diff = if step.gives_verdict() { self.diff(state, step) } else { Text::default() };
+        let mut inputs = self.flow().inputs(step);
+        inputs.retain(|input| {
+            self.flow().steps[*input].as_agent().is_some()
+                || state.step(&self.flow().steps[*input].name).is_some_and(|step| !step.text().is_empty())
+        });
+        HANDOFF.render(&self.scope_with(state, &inputs).with("input", input).with("diff", diff))
+    }
+
+    pub(crate) fn failure(error: Text) -> Text {
+        FAILED.render(&Scope::default().with("error", error.clone())).unwrap_or(error)
     }
 
     /// What the templates of `step` read.
@@ -67,8 +114,9 @@ impl Brief {
         let Some(sent_back) = state.step(&step.name).filter(|step| !step.feedback.is_empty()) else {
             return self.first_prompt(state, step, agent);
         };
-        // A fresh conversation has seen neither the task nor its own work.
-        let prompt = agent.fresh.then(|| self.first_prompt(state, step, agent)).transpose()?;
+        // A fresh conversation, or an agent that was put in since, has seen neither the task nor the work.
+        let is_new = sent_back.conversation != self.trial.variant.agents[agent.agent].name;
+        let prompt = is_new.then(|| self.first_prompt(state, step, agent)).transpose()?;
         let reviews = sent_back.feedback.iter().map(|(review, text)| (review, Some(Output::Text(text.clone()))));
         REVISION.render(&Scope::default().with_steps(reviews).with("prompt", prompt).with("previous", sent_back.text()))
     }
@@ -76,11 +124,7 @@ impl Brief {
     fn first_prompt(&self, state: &State, step: &Step, agent: &AgentStep) -> Result<Text, Problem> {
         let prompt = match &agent.prompt {
             Some(template) => template.render(&self.step_scope(state, step))?,
-            None => {
-                let diff = if step.is_review() { self.diff(state, step) } else { Text::default() };
-                HANDOFF
-                    .render(&self.scope_with(state, &step.needs).with("input", self.input.clone()).with("diff", diff))?
-            }
+            None => self.handoff(state, step, self.input.clone())?,
         };
         let asks_itself =
             || agent.prompt.as_ref().is_some_and(|own| own.source().to_ascii_lowercase().contains("verdict:"));

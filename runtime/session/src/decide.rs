@@ -1,11 +1,11 @@
 //! Which events follow from a state: the walk through the flow, revisions, the conclusion and the scores.
 
 use crate::{
-    Brief, Event, Outcome, Part, State, Status, Stop, Text, Turn, TurnKey, Verdict,
+    Approval, Brief, Event, Outcome, Part, State, Status, Stop, Text, Turn, TurnKey, Verdict,
     state::{Progress, StepState},
 };
 use std::sync::Arc;
-use troupe_scenarios::{AgentStep, Grade, Grader, Problem, Step, StepKind};
+use troupe_scenarios::{AgentStep, Problem, Step, StepKind};
 
 /// The next events. Apply them and ask again, until there are none and only [`State::work`] is left.
 pub fn decide(state: &State, brief: &Brief) -> Vec<Event> {
@@ -39,7 +39,7 @@ fn walk(state: &State, brief: &Brief) -> Result<Vec<Event>, Problem> {
     let mut events = Vec::new();
     for (index, step) in steps.iter().enumerate() {
         let objects =
-            |need: usize| steps[need].is_review() && ended(need) && known[need].verdict != Some(Verdict::Approve);
+            |need: usize| steps[need].gives_verdict() && ended(need) && known[need].verdict != Some(Verdict::Approve);
         held[index] = step.needs.iter().any(|need| held[*need] || objects(*need));
         let ready = || {
             step.needs.iter().all(|need| ended(*need)) && step.after.iter().all(|other| ended(*other) || held[*other])
@@ -69,7 +69,16 @@ fn advance(state: &State, brief: &Brief, step: &Step, known: &StepState) -> Resu
         let is_saved = known.is_snapshotted || !step.writes;
         Ok(Vec::from_iter(is_saved.then(|| Event::StepEnded { step: step.name.clone(), round: known.round, verdict })))
     };
-    let StepKind::Agent(agent) = &step.kind else { return end(None) };
+    let agent = match (&step.kind, &known.response) {
+        (StepKind::Agent(agent), _) => agent,
+        (StepKind::Approve(_), None) => return Ok(Vec::new()),
+        (_, response) => {
+            return end(response
+                .as_ref()
+                .filter(|response| response.approval != Approval::Denied)
+                .map(|_| Verdict::Approve));
+        }
+    };
     let Some(last) = known.turns.last() else {
         return Ok(start_turn(brief, step, agent, known, brief.prompt(state, step, agent)?));
     };
@@ -125,7 +134,7 @@ fn conclude(state: &State, brief: &Brief, known: &[&StepState], held: &[bool]) -
     // A step that ran out of turns has no output, and an earlier step's plan does not stand in for it.
     let last = |wanted: fn(&Step) -> bool| (0..known.len()).rfind(|index| wanted(&flow.steps[*index]) && !held[*index]);
     let result = flow.result.or_else(|| last(Step::is_work)).or_else(|| last(|_| true)).map(|index| known[index]);
-    let mut reviews = flow.steps.iter().zip(known).filter(|(step, _)| step.is_review()).peekable();
+    let mut reviews = flow.steps.iter().zip(known).filter(|(step, _)| step.gives_verdict()).peekable();
     let outcome = match (state.spent, result.and_then(|result| result.stop)) {
         (Some(limit), _) => Outcome::Spent(limit),
         (_, Some(Stop::Refused)) => Outcome::Refused,
@@ -141,19 +150,32 @@ fn conclude(state: &State, brief: &Brief, known: &[&StepState], held: &[bool]) -
 
 /// Scores all that can be told from the output. The other graders are [`crate::Work`].
 fn grade(state: &State, brief: &Brief, output: &Text) -> Vec<Event> {
-    let mut due = state.due_graders(brief).map(|position| &brief.trial.variant.graders[position]).peekable();
+    let mut due = state.due_graders(brief).peekable();
     if due.peek().is_none() {
         return vec![Event::Completed];
     }
     let scope = brief.grading_scope(state);
-    due.filter_map(|grader| Some(scored(grader, grader.grade(output, &scope)?))).collect()
+    due.filter_map(|position| {
+        Some(brief.scored(position, brief.panel.variant.graders[position].grade(output, &scope)?))
+    })
+    .collect()
 }
 
-pub fn scored(grader: &Grader, grade: Grade) -> Event {
-    Event::Scored {
-        grader: grader.name.clone(),
-        digest: grader.digest,
-        score: grade.score,
-        reason: grade.reason.into(),
+/// Gives up all that stands between a failed trial and its next review. If there is none, the trial is just tried again.
+pub fn send_to_review(state: &State, brief: &Brief, error: Text) -> Vec<Event> {
+    let steps = &brief.flow().steps;
+    let known = |step: &Step| state.step(&step.name);
+    let is_open = |step: &&Step| known(step).is_none_or(|known| known.progress != Progress::Ended);
+    let Some(review) = steps.iter().filter(is_open).find(|step| step.is_review() && state.conclusion.is_none()) else {
+        return Vec::new();
+    };
+    // A person's approval is never given up.
+    let given_up = review.ancestors.iter().map(|ancestor| &steps[*ancestor]).filter(is_open);
+    if given_up.clone().any(Step::gives_verdict) {
+        return Vec::new();
     }
+    let open_turns = given_up.clone().filter_map(|step| known(step)?.turns.last()).filter(|turn| turn.stop.is_none());
+    let ended = open_turns.flat_map(|turn| end_turn(brief, &turn.turn, Stop::Abandoned));
+    let steps: Vec<Text> = given_up.map(|step| step.name.clone()).collect();
+    ended.chain((!steps.is_empty()).then(|| Event::SentToReview { steps, text: Brief::failure(error) })).collect()
 }

@@ -43,12 +43,25 @@ pub enum Event {
         version: Text,
     },
     Planned(Arc<Planned>),
+    /// The plan `plan` goes on as frozen under `number`. `sets` are all the changes so far.
+    Amended {
+        number: u32,
+        plan: u32,
+        sets: Vec<Text>,
+    },
     /// A session takes the trial up, for the first time or again. `parent` is the session that delegated to it.
     Started {
         cell: Cell,
         session: u32,
         parent: Option<u32>,
         attempt: u32,
+        amendment: Option<u32>,
+    },
+    /// All before this came from another trial, and was paid for there.
+    Forked {
+        run: Text,
+        trial: TrialId,
+        step: Text,
     },
     StepStarted {
         step: Text,
@@ -89,6 +102,21 @@ pub enum Event {
         actor: Text,
         reason: Text,
     },
+    /// The question waits for `troupe approve`.
+    Asked(Arc<Question>),
+    Answered {
+        place: Place,
+        response: Response,
+    },
+    /// A snapshot in the middle of a step, taken when a session stops cleanly.
+    Saved(Snapshot),
+    /// The workspace was lost, and is back at its last snapshot.
+    Restored,
+    /// These steps are given up, each with `text` as its output, so that the review after them can run.
+    SentToReview {
+        steps: Vec<Text>,
+        text: Text,
+    },
     /// The team has finished, and grading follows.
     Concluded {
         outcome: Outcome,
@@ -123,7 +151,9 @@ pub struct Planned {
 pub struct PlannedVariant {
     pub name: Text,
     pub group: Text,
+    pub digest: Digest,
     pub graders: Vec<Text>,
+    /// Those that this plan adds to the run.
     pub trials: u64,
 }
 
@@ -202,6 +232,10 @@ pub enum Answer {
     Snapshot(Snapshot),
     /// What an MCP server offers.
     Tools(Vec<Offer>),
+    /// troupe tells the agent something, in place of a call to its model.
+    Notice(Text),
+    /// Of an `approve` step.
+    Response(Response),
 }
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
@@ -276,6 +310,8 @@ pub enum About {
     Call { tool: Text, subject: Text, why: Text, may_remember: bool },
     /// An agent's own question.
     Words(Text),
+    /// Whether the flow may go on, given all of this.
+    Step(Text),
 }
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
@@ -299,6 +335,7 @@ pub enum Stop {
     Truncated,
     Refused,
     Spent(Limit),
+    Abandoned,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]

@@ -14,11 +14,11 @@ mod state;
 mod tests;
 mod verdict;
 
-pub use brief::Brief;
-pub use decide::{decide, end_turn, scored};
+pub use brief::{Brief, Panel};
+pub use decide::{decide, end_turn, send_to_review};
 pub use event::*;
 pub use message::*;
-pub use past::{conversation, recorded_calls};
+pub use past::{conversation, describe_request, past_before, recorded_calls};
 pub use row::{Row, Score};
 pub use state::{State, Status, Work};
 pub use verdict::Verdict;

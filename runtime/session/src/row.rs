@@ -1,6 +1,6 @@
 //! One trial on one line: the fold that the index keeps.
 
-use crate::{Answer, Cell, Event, Outcome, Record, Status, Text, TrialId, Usage};
+use crate::{Answer, Cell, Event, Outcome, Place, Record, Status, Text, TrialId, Usage};
 use serde::{Deserialize, Serialize};
 use troupe_scenarios::{Digest, Stage};
 
@@ -8,6 +8,8 @@ use troupe_scenarios::{Digest, Stage};
 pub struct Row {
     pub trial: TrialId,
     pub cell: Cell,
+    /// The number of the amendment that it last ran under.
+    pub amendment: Option<u32>,
     pub status: Status,
     pub stage: Option<Stage>,
     pub outcome: Option<Outcome>,
@@ -25,6 +27,8 @@ pub struct Row {
     pub denials: u32,
     /// The stored diff of its last snapshot.
     pub patch: Option<[u8; 32]>,
+    /// Each open question, and where its record starts.
+    pub waiting: Vec<(Place, u64)>,
     /// Where its last record starts in the journal.
     pub last: u64,
     /// Where the record with its output starts.
@@ -49,7 +53,16 @@ impl Row {
         self.worked_ms = self.worked_ms.max(record.worked_ms);
         self.status = self.status.after(record.event);
         match record.event {
-            Event::Started { cell, .. } => (self.cell, self.error) = (cell.clone(), None),
+            Event::Started { cell, amendment, .. } => {
+                (self.cell, self.amendment, self.error) = (cell.clone(), *amendment, None)
+            }
+            Event::Forked { .. } => {
+                (self.model_calls, self.usage, self.dollars, self.has_unpriced_calls) = Default::default()
+            }
+            Event::Asked(question) => self.waiting.push((question.place.clone(), offset)),
+            Event::Answered { place, .. } => self.waiting.retain(|(waiting, _)| waiting != place),
+            Event::Saved(snapshot) => self.patch = Some(snapshot.patch),
+            Event::Cancelled | Event::Completed => self.waiting.clear(),
             Event::StepStarted { stage, .. } => self.stage = stage.or(self.stage),
             Event::TurnStarted(turn) => turn.tools.iter().for_each(|tool| note(&mut self.tools_available, tool)),
             Event::Called(call) => match &call.answer {

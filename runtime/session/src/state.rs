@@ -1,6 +1,8 @@
 //! What a session knows: the fold of its trial's events.
 
-use crate::{Answer, Approval, Brief, Event, Limit, Outcome, Place, Snapshot, Stop, Text, Turn, Verdict, text_of};
+use crate::{
+    Answer, Approval, Brief, Event, Limit, Outcome, Place, Response, Snapshot, Stop, Text, Turn, Verdict, text_of,
+};
 use serde::{Deserialize, Serialize};
 use std::sync::Arc;
 use troupe_scenarios::{Digest, Output, Ran, Stage, StepKind};
@@ -42,6 +44,13 @@ pub struct State {
     pub intents: Vec<Place>,
     /// Each tool and subject that a person approved for the whole session.
     pub approved: Vec<(Text, Text)>,
+    /// Each question that was parked, with its answer if it has one.
+    pub questions: Vec<(Place, Option<Response>)>,
+    /// Whether the team has had any effect, and any since the last snapshot.
+    pub has_acted: bool,
+    pub is_unsaved: bool,
+    /// The workspace was restored, and no agent has been told.
+    pub owes_notice: bool,
     snapshots: u32,
     pub(crate) spent: Option<Limit>,
     /// By name, so that the fold needs no flow and outlives a change of it.
@@ -57,6 +66,9 @@ pub(crate) struct StepState {
     /// Those of this round.
     pub turns: Vec<TurnState>,
     pub ran: Option<Arc<Ran>>,
+    pub response: Option<Response>,
+    /// That of its last finished round.
+    pub conversation: Text,
     pub is_snapshotted: bool,
     /// The diff at its last snapshot, and how many snapshots came before that.
     pub diff: Option<(u32, Text)>,
@@ -93,6 +105,10 @@ pub enum Work {
         place: Place,
     },
     Snapshot(Place),
+    Approval {
+        step: usize,
+        place: Place,
+    },
     Grade {
         grader: usize,
     },
@@ -107,7 +123,7 @@ impl State {
                 self.stage = stage.or(self.stage);
                 let step = self.step_mut(step);
                 (step.round, step.progress, step.verdict) = (*round, Progress::Running, None);
-                (step.ran, step.is_snapshotted) = (None, false);
+                (step.ran, step.response, step.is_snapshotted) = (None, None, false);
                 step.turns.clear();
             }
             Event::TurnStarted(turn) => {
@@ -119,6 +135,7 @@ impl State {
             Event::Decided(decision) => {
                 if decision.has_effect && decision.permits() {
                     self.intents.push(decision.place.clone());
+                    (self.has_acted, self.is_unsaved) = (true, true);
                 }
                 if decision.approval == Some(Approval::Session) {
                     self.approved.push((decision.tool.clone(), decision.subject.clone()));
@@ -135,7 +152,9 @@ impl State {
             }
             Event::StepEnded { step, verdict, .. } => {
                 let step = self.step_mut(step);
-                let replies: Vec<Text> = step.turns.iter().map(|turn| turn.reply.clone()).collect();
+                let note = step.response.iter().map(|response| response.text.clone());
+                let replies: Vec<Text> = step.turns.iter().map(|turn| turn.reply.clone()).chain(note).collect();
+                step.conversation = step.turns.last().map(|turn| turn.turn.conversation.clone()).unwrap_or_default();
                 let text = || if let [only] = &replies[..] { only.clone() } else { replies.join("\n\n").into() };
                 step.output = Some(step.ran.clone().map_or_else(|| Output::Text(text()), Output::Command));
                 step.stop = step.turns.last().and_then(|turn| turn.stop);
@@ -149,6 +168,21 @@ impl State {
                 }
                 rerun.iter().for_each(|step| self.step_mut(step).progress = Progress::Waiting);
             }
+            Event::Asked(question) => self.questions.push((question.place.clone(), None)),
+            Event::Answered { place, response } => self.questions.push((place.clone(), Some(response.clone()))),
+            Event::Saved(snapshot) => (self.snapshot, self.is_unsaved) = (Some(snapshot.clone()), false),
+            Event::Forked { .. } => self.has_acted = false,
+            Event::Restored => self.restore(),
+            Event::SentToReview { steps, text } => {
+                for step in steps {
+                    let step = self.step_mut(step);
+                    step.conversation =
+                        step.turns.last().map(|turn| turn.turn.conversation.clone()).unwrap_or_default();
+                    (step.progress, step.output) = (Progress::Ended, Some(Output::Text(text.clone())));
+                }
+                let diff = self.snapshot.as_ref().map(|snapshot| (self.snapshots, snapshot.diff.clone()));
+                steps.iter().take(1).for_each(|step| self.step_mut(step).diff = diff.clone());
+            }
             Event::Concluded { outcome, output } => self.conclusion = Some((*outcome, output.clone())),
             Event::Scored { grader, digest, .. } => {
                 self.scored.retain(|(name, _)| name != grader);
@@ -156,6 +190,15 @@ impl State {
             }
             _ => {}
         }
+    }
+
+    /// An agent whose turn had ended, with its work not yet in a snapshot, gets the turn back.
+    fn restore(&mut self) {
+        let unsaved = self.steps.iter_mut().filter(|step| step.progress == Progress::Running && !step.is_snapshotted);
+        for turn in unsaved.filter_map(|step| step.turns.last_mut()).filter(|_| self.is_unsaved) {
+            turn.stop.take_if(|stop| *stop == Stop::Replied);
+        }
+        (self.owes_notice, self.is_unsaved) = (true, false);
     }
 
     fn answer(&mut self, place: &Place, answer: &Answer) {
@@ -171,10 +214,12 @@ impl State {
             Answer::Command(ran) => self.step_mut(&place.turn.step).ran = Some(ran.clone()),
             Answer::Snapshot(snapshot) => {
                 let diff = Some((self.snapshots, snapshot.diff.clone()));
-                (self.snapshot, self.snapshots) = (Some(snapshot.clone()), self.snapshots + 1);
+                (self.snapshot, self.snapshots, self.is_unsaved) = (Some(snapshot.clone()), self.snapshots + 1, false);
                 let step = self.step_mut(&place.turn.step);
                 (step.is_snapshotted, step.diff) = (true, diff);
             }
+            Answer::Notice(_) => self.owes_notice = false,
+            Answer::Response(response) => self.step_mut(&place.turn.step).response = Some(response.clone()),
             Answer::Tool { .. } | Answer::Tools(_) => {}
         }
     }
@@ -195,6 +240,9 @@ impl State {
                 (StepKind::Run { .. }, _) if known.ran.is_none() => {
                     Some(Work::Command { step: position, place: place(0) })
                 }
+                (StepKind::Approve(_), _) if known.response.is_none() => {
+                    Some(Work::Approval { step: position, place: place(0) })
+                }
                 (StepKind::Agent(_), None) => None,
                 _ => {
                     (step.writes && !known.is_snapshotted).then(|| Work::Snapshot(place(1 + known.turns.len() as u32)))
@@ -206,8 +254,8 @@ impl State {
 
     /// The positions of the graders that have not judged the trial as they stand now.
     pub(crate) fn due_graders(&self, brief: &Brief) -> impl Iterator<Item = usize> {
-        let graders = &brief.trial.variant.graders;
-        (0..graders.len()).filter(|at| !self.scored.contains(&(graders[*at].name.clone(), graders[*at].digest)))
+        let crate::Panel { variant, digests } = &brief.panel;
+        (0..digests.len()).filter(|at| !self.scored.contains(&(variant.graders[*at].name.clone(), digests[*at])))
     }
 
     pub(crate) fn step(&self, name: &str) -> Option<&StepState> {

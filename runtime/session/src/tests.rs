@@ -12,7 +12,8 @@ fn brief(flow: &str) -> Brief {
          tasks: [Add.]\ngraders: {{g: {{contains: work}}}}\nflow: {flow}"
     );
     let plan = Plan::new(Outline::new(Recipe::new("test.yaml", "/".into(), text, &[]), None).unwrap()).unwrap();
-    Brief::new(plan.trials().next().unwrap(), vec![Vec::new(); 3]).unwrap()
+    let panel = Panel { variant: plan.variants[0].clone(), digests: vec![Digest(1)] };
+    Brief::new(plan.trials().next().unwrap(), vec![Vec::new(); 3], panel).unwrap()
 }
 
 /// `pick` chooses which open turn ends next.
@@ -106,8 +107,8 @@ fn prompts_carry_the_task_the_needed_outputs_and_the_review() {
 fn a_fresh_step_is_told_everything_again() {
     let events = walk(&brief("{execute: {agent: a, fresh: true}, review: c}"), replies(&[REVISE, APPROVE]), |_| 0);
     assert!(prompts(&events)[2].1.starts_with("Add.\n\n## Your last result\n\nwork execute 1\n\n## The step `review`"));
-    assert_eq!(conversation(&events, "a@execute#2").len(), 2);
-    assert_eq!(conversation(&events, "c").len(), 4);
+    assert_eq!(conversation(&events, "a@execute#2", None).len(), 2);
+    assert_eq!(conversation(&events, "c", None).len(), 4);
 }
 
 #[test]
@@ -141,7 +142,7 @@ proptest! {
         );
         let outcome = |pick: &mut dyn FnMut(usize) -> usize| {
             let events = walk(&brief, replies(&[REVISE, APPROVE]), pick);
-            (["a", "b", "c"].map(|agent| conversation(&events, agent)), events[events.len() - 3].clone())
+            (["a", "b", "c"].map(|agent| conversation(&events, agent, None)), events[events.len() - 3].clone())
         };
         let mut picks = picks.into_iter();
         prop_assert_eq!(outcome(&mut |open| picks.next().unwrap() % open), outcome(&mut |_| 0));

@@ -13,6 +13,7 @@ pub struct TrialLine {
     pub task: Text,
     pub repeat: u32,
     pub status: &'static str,
+    pub stage: Option<String>,
     pub outcome: Option<String>,
     pub output: Option<Text>,
     pub error: Option<Text>,
@@ -30,6 +31,8 @@ pub struct TrialLine {
     pub tools_available_count: usize,
     pub tools_used: Vec<Text>,
     pub denials: u32,
+    /// What `resume --set` had changed when the trial last ran.
+    pub amended: Vec<Text>,
 }
 
 impl TrialLine {
@@ -44,6 +47,7 @@ impl TrialLine {
         Ok(Self {
             trial: row.trial.to_string(),
             status: status_word(row.status),
+            stage: row.stage.map(|stage| stage.to_string()),
             outcome: row.outcome.map(|outcome| outcome.to_string()),
             output,
             scores: row.scores.iter().filter_map(|score| Some((score.grader.clone(), number(score.value?)?))).collect(),
@@ -59,6 +63,7 @@ impl TrialLine {
             tools_available_count: row.tools_available.len(),
             tools_used: row.tools_used,
             denials: row.denials,
+            amended: row.amendment.and_then(|number| run.amendments.get(&number)).cloned().unwrap_or_default(),
             error: row.error,
             variant: row.cell.variant,
             task: row.cell.task,

@@ -2,7 +2,7 @@
 
 use indexmap::IndexMap;
 use troupe_journal::{Error, Hash, Reader, RunFolder, Store};
-use troupe_session::{Event, PlannedVariant, Row, Text, TrialId};
+use troupe_session::{Event, PlannedVariant, Question, Row, Text, TrialId};
 
 pub struct Run {
     pub folder: RunFolder,
@@ -14,6 +14,9 @@ pub struct Run {
     pub started_ms: u64,
     pub variants: IndexMap<Text, PlannedVariant>,
     pub require: Vec<(Text, f64)>,
+    pub is_cancelled: bool,
+    /// By number, all that was set up to each amendment.
+    pub amendments: IndexMap<u32, Vec<Text>>,
     /// Opened when a diff is first wanted.
     store: std::sync::OnceLock<Result<Store, Error>>,
 }
@@ -31,6 +34,8 @@ impl Run {
             started_ms: 0,
             variants: IndexMap::new(),
             require: Vec::new(),
+            is_cancelled: false,
+            amendments: IndexMap::new(),
             store: Default::default(),
         };
         for record in records {
@@ -38,12 +43,46 @@ impl Run {
                 Event::RunStarted { id, .. } => (run.id, run.started_ms) = (id, record.time_ms),
                 Event::Planned(planned) => {
                     (run.name, run.require) = (planned.name.clone(), planned.require.clone());
-                    run.variants.extend(planned.variants.iter().map(|variant| (variant.name.clone(), variant.clone())));
+                    run.add(&planned.variants);
+                }
+                Event::Amended { number, sets, .. } => drop(run.amendments.insert(number, sets)),
+                Event::Cancelled => {
+                    run.is_cancelled = true;
                 }
                 _ => {}
             }
         }
         Ok(run)
+    }
+
+    /// A variant that the newest plan lacks is judged by the graders of that plan's first.
+    fn add(&mut self, planned: &[PlannedVariant]) {
+        for variant in planned {
+            self.variants
+                .entry(variant.name.clone())
+                .and_modify(|known| known.trials += variant.trials)
+                .or_insert_with(|| variant.clone());
+        }
+        for known in self.variants.values_mut() {
+            let judges = planned.iter().find(|variant| variant.name == known.name).or(planned.first());
+            let new: Vec<Text> = judges
+                .iter()
+                .flat_map(|judges| &judges.graders)
+                .filter(|grader| !known.graders.contains(grader))
+                .cloned()
+                .collect();
+            known.graders.extend(new);
+        }
+    }
+
+    /// The questions that `row` waits on.
+    pub fn questions(&self, row: &Row) -> Result<Vec<std::sync::Arc<Question>>, Error> {
+        let records =
+            row.waiting.iter().map(|(_, offset)| self.reader.record(*offset)).collect::<Result<Vec<_>, _>>()?;
+        Ok(records
+            .into_iter()
+            .filter_map(|record| if let Event::Asked(question) = record.event { Some(question) } else { None })
+            .collect())
     }
 
     /// All that the team changed in its workspace, as a patch.

@@ -25,6 +25,8 @@ pub struct Summary {
     pub unmet: Vec<String>,
     /// Completed trials that lack a score that `require` names.
     pub without_required_score: u64,
+    /// Questions that wait for `troupe approve`.
+    pub waiting: u64,
     /// The first few distinct errors, each with the number of trials that it stopped.
     pub errors: IndexMap<Text, u64>,
 }
@@ -38,6 +40,8 @@ pub struct Counts {
     pub cancelled: u64,
     /// Not started, or under way when the run stopped.
     pub unfinished: u64,
+    /// Those that ran under a change made by `resume --set`.
+    pub amended: u64,
 }
 
 #[derive(Default, Serialize)]
@@ -99,8 +103,9 @@ impl Counts {
         Self { total, unfinished: total, ..Self::default() }
     }
 
-    pub fn add(&mut self, status: Status) {
-        *match status {
+    pub fn add(&mut self, row: &Row) {
+        self.amended += u64::from(row.amendment.is_some());
+        *match row.status {
             Status::Running => return,
             Status::Paused => &mut self.paused,
             Status::Completed => &mut self.completed,
@@ -113,7 +118,7 @@ impl Counts {
 
 impl VariantSummary {
     fn add(&mut self, row: &Row) {
-        self.trials.add(row.status);
+        self.trials.add(row);
         if let Some(outcome) = row.outcome {
             *self.outcomes.entry(outcome.to_string()).or_default() += 1;
         }
@@ -137,6 +142,7 @@ impl Summary {
             comparisons: Vec::new(),
             unmet: Vec::new(),
             without_required_score: 0,
+            waiting: 0,
             errors: IndexMap::new(),
         };
         let mut scores: Vec<Vec<Scores>> = Vec::new();
@@ -156,6 +162,10 @@ impl Summary {
                 scores.0.extend(row.score(grader).map(|score| (row.cell.task_key, score)));
             }
         }
+        let counts = summary.variants.iter_mut().map(|variant| &mut variant.trials).chain([&mut summary.trials]);
+        counts
+            .filter(|_| run.is_cancelled)
+            .for_each(|counts| counts.cancelled += std::mem::take(&mut counts.unfinished));
         summary.cost_usd = summary.variants.iter().map(|variant| variant.cost_usd).sum();
 
         let mut pooled: IndexMap<&Text, IndexMap<&Text, Scores>> = IndexMap::new();
@@ -171,7 +181,8 @@ impl Summary {
     }
 
     fn add(&mut self, row: &Row, require: &[(Text, f64)]) {
-        self.trials.add(row.status);
+        self.trials.add(row);
+        self.waiting += row.waiting.len() as u64;
         if row.status == Status::Completed && require.iter().any(|(grader, _)| row.score(grader).is_none()) {
             self.without_required_score += 1;
         }

@@ -58,6 +58,14 @@ impl Display for Transcript<'_> {
                     block(f, &format!("{grader}: {score}"), reason)?;
                 }
                 Event::Failed { error } => note(f, format_args!("error: {error}"))?,
+                Event::Forked { run, trial, step } => {
+                    note(f, format_args!("forked here, before `{step}`, from trial {trial} of run {run}"))?
+                }
+                Event::Asked(question) => note(f, format_args!("{} waits for a person", question.asker))?,
+                Event::Restored => note(f, "the workspace was put back to its last snapshot")?,
+                Event::SentToReview { steps, .. } => {
+                    note(f, format_args!("sent to review, giving up: {}", steps.join(", ")))?
+                }
                 Event::Paused => note(f, "paused")?,
                 Event::Cancelled => note(f, "cancelled")?,
                 _ => {}
@@ -85,6 +93,10 @@ fn write_call(f: &mut Formatter<'_>, call: &Call) -> fmt::Result {
                 Part::ToolCall(call) => block(f, &format!("calls {}", call.name), &call.arguments),
                 _ => Ok(()),
             })
+        }
+        Answer::Notice(text) => block(f, "troupe says", text),
+        Answer::Response(response) => {
+            block(f, &format!("── {} · answered by a person", call.place.turn.step), &response.text)
         }
         Answer::Command(ran) => block(f, "it ends", &ran.to_string()),
         Answer::Snapshot(snapshot) if snapshot.diff.is_empty() => Ok(()),

@@ -13,6 +13,6 @@ pub use area::{Area, remove_all};
 pub use base::Base;
 pub use files::{Files, Found, Skip};
 pub use git::{Repository, make_repository};
-pub use snapshot::Saved;
+pub use snapshot::{Saved, copy_changes};
 pub use source::{Withheld, store_folder};
-pub use tree::{lay_out, lay_over, put_file};
+pub use tree::{copy_tree, lay_out, lay_over, put_file};

@@ -90,3 +90,9 @@ impl Area {
         present.try_for_each(|(path, entry)| entry.replace(path, &self.files, store))
     }
 }
+
+/// Copies a snapshot, with its files, to another run's store.
+pub fn copy_changes(changes: Hash, from: &Store, to: &Store) -> io::Result<()> {
+    let mut entries = from.get_value::<Changes>(changes)?.into_iter().filter_map(|(_, entry)| entry);
+    entries.try_for_each(|entry| entry.copy(from, to)).and_then(|()| from.copy(changes, to))
+}

@@ -45,6 +45,10 @@ impl Entry {
         })
     }
 
+    pub fn copy(&self, from: &Store, to: &Store) -> io::Result<()> {
+        if let Self::File { content, .. } = self { from.copy(*content, to) } else { Ok(()) }
+    }
+
     /// Makes the entry at `at`, in place of whatever is there. A folder keeps what it holds.
     pub fn replace(&self, at: &Path, files: &Files, store: &Store) -> io::Result<()> {
         match self {
@@ -66,6 +70,11 @@ impl Entry {
             }
         }
     }
+}
+
+/// Copies a stored tree, with its files, to another run's store.
+pub fn copy_tree(tree: Hash, from: &Store, to: &Store) -> io::Result<()> {
+    from.get_value::<Tree>(tree)?.values().try_for_each(|entry| entry.copy(from, to)).and_then(|()| from.copy(tree, to))
 }
 
 /// Writes a stored tree into an empty folder.

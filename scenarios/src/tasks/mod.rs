@@ -30,12 +30,22 @@ pub struct Tasks {
 
 impl Tasks {
     /// Takes back what [`Self::lines`] gave.
-    pub fn from_lines(lines: String) -> Self {
+    pub fn checked(lines: String) -> serde_json::Result<Self> {
+        lines.lines().try_for_each(|line| serde_json::from_str(line).map(|serde::de::IgnoredAny| ()))?;
+        Ok(Self::from_lines(lines))
+    }
+
+    fn from_lines(lines: String) -> Self {
         Self { count: lines.lines().count() as u64, lines: Arc::new(lines) }
     }
 
     pub fn lines(&self) -> &str {
         &self.lines
+    }
+
+    pub(crate) fn only(&self, key: Digest) -> Self {
+        let lines = self.lines.split_inclusive('\n').zip(self.iter());
+        Self::from_lines(lines.filter(|(_, task)| task.key == key).map(|(line, _)| line).collect())
     }
 
     pub fn count(&self) -> u64 {

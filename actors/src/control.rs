@@ -1,0 +1,151 @@
+//! Orders to a run: over its socket if it is live, and straight into its journal if it is not.
+
+use crate::{Error, run};
+use ractor::ActorRef;
+use serde::{Deserialize, Serialize};
+use std::{
+    fs,
+    io::{self, BufRead, Write},
+    os::unix::net::{UnixListener, UnixStream},
+    path::PathBuf,
+    time::Duration,
+};
+use tokio::io::{AsyncBufReadExt, AsyncReadExt, AsyncWriteExt};
+use troupe_journal::{Journal, Log, Reader, RunFolder};
+use troupe_scenarios::Problem;
+use troupe_session::{Event, Place, Response, Row, Status, TrialId};
+
+const MAX_ORDER: u64 = 1 << 20;
+const PATIENCE: Duration = Duration::from_secs(10);
+
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub enum Order {
+    /// One trial, or the whole run.
+    Pause(Option<TrialId>),
+    Cancel(Option<TrialId>),
+    Answer {
+        trial: TrialId,
+        place: Place,
+        response: Response,
+    },
+}
+
+impl Order {
+    /// The trials that it concerns, of those that have started.
+    pub(crate) fn rows(&self, folder: &RunFolder) -> Result<Vec<Row>, Error> {
+        let reader = Reader::open(folder)?;
+        let is_open = |row: &Row| !matches!(row.status, Status::Completed | Status::Cancelled);
+        let (Self::Pause(Some(trial)) | Self::Cancel(Some(trial)) | Self::Answer { trial, .. }) = self else {
+            let open = reader.rows().filter(|row| row.as_ref().map_or(true, is_open));
+            let own = reader.row(TrialId::RUN).transpose().filter(|_| matches!(self, Self::Cancel(_)));
+            return Ok(open.chain(own).collect::<Result<_, _>>()?);
+        };
+        let row = reader
+            .row(*trial)?
+            .filter(is_open)
+            .ok_or_else(|| Problem::new(format_args!("the trial {trial} is over")))?;
+        match self {
+            Self::Answer { place, .. } if !row.waiting.iter().any(|(waiting, _)| waiting == place) => {
+                Err(Problem::new("that question has been answered already").into())
+            }
+            _ => Ok(vec![row]),
+        }
+    }
+
+    /// What it adds to the journal of a trial in `status`.
+    pub(crate) fn event(&self, status: Status) -> Option<Event> {
+        match self {
+            Self::Pause(_) => (status == Status::Running).then_some(Event::Paused),
+            Self::Cancel(_) => (status != Status::Completed).then_some(Event::Cancelled),
+            Self::Answer { place, response, .. } => {
+                Some(Event::Answered { place: place.clone(), response: response.clone() })
+            }
+        }
+    }
+}
+
+/// Returns whether the run was live.
+pub fn send(folder: &RunFolder, order: &Order) -> Result<bool, Error> {
+    let started = std::time::Instant::now();
+    loop {
+        // A writer that is starting or ending has the lock and no socket, so try both until one works.
+        if let Ok(answer) = over_socket(folder, order) {
+            return answer.map(|()| true).map_err(|refusal| Problem::new(refusal).into());
+        }
+        let journal = match Journal::open(folder) {
+            Err(troupe_journal::Error::Locked { .. }) if started.elapsed() < PATIENCE => continue,
+            opened => opened?.0,
+        };
+        for row in order.rows(folder)? {
+            journal.trial(row.clone()).append(0, order.event(row.status).as_slice())?;
+        }
+        return Ok(journal.close().map(|()| false)?);
+    }
+}
+
+fn over_socket(folder: &RunFolder, order: &Order) -> io::Result<Result<(), String>> {
+    let address = fs::read_to_string(folder.file("socket"))?;
+    let (mut stream, mut answer) = (UnixStream::connect(address)?, String::new());
+    stream.set_read_timeout(Some(PATIENCE))?;
+    // A copy of a live run's folder has the original's address in it.
+    writeln!(stream, "{}", serde_json::to_string(&(folder.path(), order))?)?;
+    io::BufReader::new(stream).read_line(&mut answer)?;
+    Ok(serde_json::from_str(&answer)?)
+}
+
+/// A socket's path is limited to about 100 bytes, so it lives in a private folder under `/tmp`. The run folder has its address.
+pub struct Listener {
+    socket: Option<UnixListener>,
+    address_file: PathBuf,
+    _home: tempfile::TempDir,
+}
+
+impl Listener {
+    pub fn open(folder: &RunFolder) -> Option<Self> {
+        let private = std::os::unix::fs::PermissionsExt::from_mode(0o700);
+        let home = tempfile::Builder::new().prefix("troupe-").permissions(private).tempdir_in("/tmp").ok()?;
+        let (address, address_file) = (home.path().join("socket"), folder.file("socket"));
+        let socket =
+            UnixListener::bind(&address).and_then(|socket| socket.set_nonblocking(true).map(|()| socket)).ok()?;
+        fs::write(&address_file, address.as_os_str().as_encoded_bytes()).ok()?;
+        Some(Self { socket: Some(socket), address_file, _home: home })
+    }
+
+    pub fn take(&mut self) -> Option<UnixListener> {
+        self.socket.take()
+    }
+}
+
+impl Drop for Listener {
+    fn drop(&mut self) {
+        let _ = fs::remove_file(&self.address_file);
+    }
+}
+
+/// Hands each order to the run actor, one at a time.
+pub async fn serve(socket: UnixListener, folder: RunFolder, run: ActorRef<run::Message>) -> io::Result<()> {
+    let socket = tokio::net::UnixListener::from_std(socket)?;
+    loop {
+        let Ok((mut stream, _)) = socket.accept().await else {
+            // Out of descriptors, most likely.
+            tokio::time::sleep(Duration::from_millis(100)).await;
+            continue;
+        };
+        let mut line = String::new();
+        let _ = tokio::time::timeout(
+            PATIENCE,
+            tokio::io::BufReader::new((&mut stream).take(MAX_ORDER)).read_line(&mut line),
+        )
+        .await;
+        let Some((_, order)) =
+            serde_json::from_str::<(PathBuf, Order)>(&line).ok().filter(|(path, _)| path == folder.path())
+        else {
+            continue;
+        };
+        if let Ok(answer) = ractor::call!(run, run::Message::Order, order) {
+            let _ = stream
+                .write_all(format!("{}\n", serde_json::json!(answer.map_err(|error| error.to_string()))).as_bytes())
+                .await;
+        }
+    }
+}

@@ -1,0 +1,57 @@
+//! Starts a new run from a point in one trial of another, with that trial's past as its own.
+
+use super::stage::{Choice, Stage};
+use crate::{Error, Host, cast::Cast, edition::Edition, inputs::Inputs};
+use std::path::Path;
+use troupe_journal::{Hash, Reader, RunFolder, Store};
+use troupe_scenarios::{Change, Problem};
+use troupe_session::{Answer, Event, Row, TrialId, past_before};
+use troupe_workspace::{copy_changes, copy_tree};
+
+pub struct Branch {
+    pub trial: Row,
+    pub step: String,
+    pub round: u32,
+    /// Each is `path=value`. Those under `variants` give the new run its axes.
+    pub sets: Vec<String>,
+    pub repeats: u32,
+}
+
+pub fn fork(parent: &RunFolder, branch: Branch, out: Option<&Path>, host: &Host) -> Result<RunFolder, Error> {
+    let Branch { trial, step, round, sets, repeats } = branch;
+    let reader = Reader::open(parent)?;
+    let run_events = reader.events(TrialId::RUN)?;
+    let edition = Edition::thaw(parent, &run_events, trial.cell.plan, trial.amendment)?;
+    let mut past = past_before(&reader.events(trial.trial)?, &step, round)?;
+    let run = run_events
+        .iter()
+        .find_map(|event| if let Event::RunStarted { id, .. } = event { Some(id.clone()) } else { None });
+    past.push(Event::Forked { run: run.unwrap_or_default(), trial: trial.trial, step: step.as_str().into() });
+
+    let variant = (trial.cell.ordinal % edition.plan.variants.len() as u64) as usize;
+    let plan = edition.current.changed(Change::Fork { variant, sets, repeats }, Some(trial.cell.task_key))?;
+    plan.rehearse()?;
+    if let Some(variant) = plan.variants.iter().find(|variant| variant.flow.position(&step).is_none()) {
+        return Err(Problem::new(format_args!("the flow of {} no longer has the step `{step}`", variant.name)).into());
+    }
+    let (inputs, mut cast) = (Inputs::of(&plan)?, Cast::new(host.clone()));
+    cast.prepare(&plan)?;
+
+    let from = Store::open(parent)?;
+    let stage = Stage::create(out, host, plan, |stage| {
+        let (to, unreadable) = (stage.store(), troupe_journal::Error::at(parent.path()));
+        let inherit = |name: &str| edition.inputs.get(name).map(|tree| copy_tree(*tree, &from, to).map(|()| *tree));
+        let stored = inputs.store(stage.folder(), to, host, inherit)?;
+        for event in &past {
+            if let Event::Called(call) = event
+                && let Answer::Snapshot(snapshot) = &call.answer
+            {
+                copy_changes(Hash(snapshot.changes), &from, to)
+                    .and_then(|()| from.copy(Hash(snapshot.patch), to))
+                    .map_err(&unreadable)?;
+            }
+        }
+        Ok((stored, Some(to.put_value(&past).map_err(troupe_journal::Error::at(stage.folder().path()))?)))
+    })?;
+    stage.perform(cast, Choice::default())
+}

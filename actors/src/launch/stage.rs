@@ -1,0 +1,190 @@
+//! A run folder that this process has the lock of, and the performance of what is left to do in it.
+
+use crate::{
+    Error, Host, Notice,
+    cast::Cast,
+    context::RunContext,
+    control::Listener,
+    edition::Edition,
+    queue::Queue,
+    run::{self, Schedule},
+};
+use std::{
+    collections::{BTreeMap, HashMap},
+    path::Path,
+    sync::Arc,
+};
+use troupe_journal::{Frozen, Hash, Journal, Log, Reader, RunFolder, Store};
+use troupe_scenarios::{Plan, Problem};
+use troupe_session::{Event, Row, Status, Text, TrialId};
+
+pub struct Stage {
+    context: Arc<RunContext>,
+    journal: Arc<Journal>,
+    /// The run as it was when it was opened.
+    pub reader: Arc<Reader>,
+    /// Oldest first.
+    pub editions: Vec<Arc<Edition>>,
+    pub id: Text,
+    log: Box<dyn Log>,
+    /// That of the last frozen plan or amendment.
+    last_number: u32,
+}
+
+#[derive(Default)]
+pub struct Choice {
+    /// Leaves the unfinished trials of older plans as they are.
+    pub only_newest: bool,
+    /// Sends failed trials to their review, and does not try their failed step again.
+    pub to_review: bool,
+    pub trial: Option<TrialId>,
+}
+
+/// The stored inputs of a plan and, for a fork, the events that its trials start with.
+pub type Stored = (BTreeMap<String, Hash>, Option<Hash>);
+
+impl Stage {
+    /// Makes a run of `plan`. If `store` fails, nothing is left behind.
+    pub fn create(
+        out: Option<&Path>,
+        host: &Host,
+        plan: Plan,
+        store: impl FnOnce(&Self) -> Result<Stored, Error>,
+    ) -> Result<Self, Error> {
+        let (folder, id) = RunFolder::create(out)?;
+        let mut stage = Self { id: id.into(), ..Self::lock(folder, host)? };
+        let begun = store(&stage).and_then(|(inputs, past)| {
+            stage.record(Event::RunStarted { id: stage.id.clone(), version: env!("CARGO_PKG_VERSION").into() })?;
+            stage.add(Edition::new(1, plan, inputs, past))
+        });
+        begun.inspect_err(|_| drop(stage.folder().remove_files())).map(|()| stage)
+    }
+
+    pub fn open(folder: RunFolder, host: &Host) -> Result<Self, Error> {
+        let mut stage = Self::lock(folder, host)?;
+        let events = stage.log.events()?;
+        stage.editions = Edition::thaw_all(stage.folder(), &events)?;
+        for event in events {
+            match event {
+                Event::RunStarted { id, .. } => stage.id = id,
+                Event::Planned(planned) => stage.last_number = planned.number,
+                Event::Amended { number, .. } => stage.last_number = number,
+                Event::Cancelled => {
+                    let problem =
+                        Problem::new("this run was cancelled").help("`troupe fork` branches from any of its trials");
+                    return Err(problem.into());
+                }
+                _ => {}
+            }
+        }
+        Ok(stage)
+    }
+
+    fn lock(folder: RunFolder, host: &Host) -> Result<Self, Error> {
+        let (journal, reader) = Journal::open(&folder)?;
+        let log = Box::new(journal.trial(reader.row(TrialId::RUN)?.unwrap_or_else(|| Row::new(TrialId::RUN))));
+        let context = Arc::new(RunContext::new(host, folder)?);
+        Ok(Self {
+            context,
+            journal: journal.into(),
+            reader: reader.into(),
+            editions: Vec::new(),
+            id: "".into(),
+            log,
+            last_number: 0,
+        })
+    }
+
+    pub fn folder(&self) -> &RunFolder {
+        &self.context.folder
+    }
+
+    pub fn store(&self) -> &Store {
+        &self.context.store
+    }
+
+    pub fn next_number(&self) -> u32 {
+        self.last_number + 1
+    }
+
+    pub fn record(&self, event: Event) -> Result<(), Error> {
+        Ok(self.log.append(0, &[event])?)
+    }
+
+    /// Puts a new plan on disk, and then names it in the journal.
+    pub fn add(&mut self, edition: Edition) -> Result<(), Error> {
+        self.freeze(&edition, true)?;
+        self.record(Event::Planned(edition.planned.clone()))?;
+        self.editions.push(edition.into());
+        Ok(())
+    }
+
+    pub fn freeze(&mut self, edition: &Edition, with_tasks: bool) -> Result<(), Error> {
+        self.store().sync()?;
+        let frozen =
+            Frozen { recipe: edition.current.recipe.clone(), inputs: (*edition.inputs).clone(), past: edition.past };
+        self.last_number += 1;
+        Ok(self.folder().freeze(self.last_number, &frozen, with_tasks.then_some(&edition.plan.tasks))?)
+    }
+
+    /// How many trials of each variant have had all their model calls, and how many in all need nothing more.
+    pub fn progress(&self) -> Result<(HashMap<Text, u64>, u64), Error> {
+        let (mut concluded, mut over) = (HashMap::<Text, u64>::new(), 0);
+        for row in self.reader.rows() {
+            let row = row?;
+            over += u64::from(matches!(row.status, Status::Completed | Status::Cancelled));
+            *concluded.entry(row.cell.variant).or_default() +=
+                u64::from(row.outcome.is_some() || row.status == Status::Cancelled);
+        }
+        Ok((concluded, over))
+    }
+
+    /// The names of the variants that still have model calls to make. Only those need their keys and models.
+    pub fn busy_variants(&self, editions: &[Arc<Edition>]) -> Result<impl Fn(&Text) -> bool + use<>, Error> {
+        let (concluded, _) = self.progress()?;
+        let mut planned = HashMap::<Text, u64>::new();
+        for variant in editions.iter().flat_map(|edition| &edition.planned.variants) {
+            *planned.entry(variant.name.clone()).or_default() += variant.trials;
+        }
+        Ok(move |name: &Text| planned.get(name) > concluded.get(name))
+    }
+
+    /// Runs all that is left to do, until it is done or halted.
+    pub fn perform(self, mut cast: Cast, choice: Choice) -> Result<RunFolder, Error> {
+        let (is_busy, newest) = (self.busy_variants(&self.editions)?, self.editions.len() - 1);
+        let mut teams = Vec::new();
+        for (position, edition) in self.editions.iter().enumerate() {
+            teams.push(cast.teams(edition, |name| is_busy(name) && (position == newest || !choice.only_newest))?);
+        }
+        let (_, over) = self.progress()?;
+        let Self { context, journal, reader, editions, id, log, .. } = self;
+        let max_parallel = editions[newest].current.max_parallel;
+        let (trials, queue) =
+            Queue { context: context.clone(), reader, editions, teams, choice: (choice.only_newest, choice.trial) }
+                .open(over)?;
+        let mut listener = Listener::open(&context.folder);
+        context.host.notify(Notice::Opened { id: &id, folder: &context.folder, trials });
+
+        let to_open = journal.clone();
+        let queue = queue.map(move |next| {
+            next.map(|(mut ticket, row)| {
+                ticket.to_review = choice.to_review && row.status == Status::Failed;
+                (ticket, Box::new(to_open.trial(row)) as Box<dyn Log>)
+            })
+        });
+        let schedule = Schedule {
+            context: context.clone(),
+            journal: Some(journal.clone()),
+            orders: listener.as_mut().and_then(Listener::take),
+            queue: Box::new(queue),
+            max_parallel,
+            endpoints: cast.endpoints(),
+            on_stop: Box::new(|_, _| {}),
+        };
+        let performed = run::perform(schedule);
+        drop((listener, log));
+        let _ = std::fs::remove_dir(context.folder.file("work"));
+        journal.close()?;
+        performed.map(|()| context.folder.clone())
+    }
+}

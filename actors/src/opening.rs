@@ -1,0 +1,74 @@
+//! Takes a trial up: reads its past, says so in the journal, and finds it a workspace.
+
+use crate::{
+    context::{Context, RunContext},
+    ledger::{Interrupt, Ledger},
+    queue::Ticket,
+    servers::Servers,
+    workspace::Workspace,
+};
+use std::sync::Arc;
+use troupe_session::{Event, Status, decide, send_to_review};
+
+/// The session's context, and the trial's events so far.
+pub async fn open(
+    run: &Arc<RunContext>,
+    ticket: &Ticket,
+    ledger: &Arc<Ledger>,
+) -> Result<(Context, Vec<Event>), Interrupt> {
+    let Ticket { cell, amendment, team, judges, .. } = ticket.clone();
+    let (mut past, failure) = (ledger.reload()?, ledger.log.row().error);
+    let attempt = ledger.read(|state| state.attempt) + 1;
+    ledger.record(Event::Started { cell, session: 0, parent: None, attempt, amendment })?;
+    let brief = ticket.brief()?;
+    let mut first = inheritance(run, ticket, &past)?;
+    if let Some(error) = failure.filter(|_| ticket.to_review) {
+        first.extend(ledger.read(|state| send_to_review(state, &brief, error)));
+    }
+    if !first.is_empty() {
+        ledger.record_with(first, |_| Vec::new())?;
+        past = ledger.reload()?;
+    }
+    // A trial that only lacks scores may need no files at all.
+    if ledger.read(|state| state.conclusion.is_some()) {
+        ledger.record_with(Vec::new(), |state| decide(state, &brief))?;
+    }
+    let workspace = match &ticket.base {
+        Some(base) if ledger.read(|state| state.status) == Status::Running => Some(if brief.writes() {
+            let (snapshot, has_acted) = ledger.read(|state| (state.snapshot.clone(), state.has_acted));
+            let (workspace, is_as_left) = Workspace::private(base, run, &team.guard, ticket.id, snapshot).await?;
+            if has_acted && !is_as_left {
+                ledger.record(Event::Restored)?;
+            }
+            // After the event, so that a crash in between restores it again and the agent is still told.
+            workspace.area.mark_ready().map_err(|error| Interrupt::Failed(error.to_string()))?;
+            workspace
+        } else {
+            Workspace::shared(base, run, &team.guard).await?
+        }),
+        _ => None,
+    };
+    let context = Context {
+        run: run.clone(),
+        brief,
+        team,
+        judges,
+        ledger: ledger.clone(),
+        workspace,
+        servers: Servers::default(),
+    };
+    Ok((context, past))
+}
+
+/// The events that a fork's trial starts with, less any that a crash let it record already.
+fn inheritance(run: &RunContext, ticket: &Ticket, own: &[Event]) -> Result<Vec<Event>, Interrupt> {
+    let Some(past) = ticket.past.filter(|_| !own.iter().any(|event| matches!(event, Event::Forked { .. }))) else {
+        return Ok(Vec::new());
+    };
+    let past: Vec<Event> = run
+        .store
+        .get_value(past)
+        .map_err(|error| Interrupt::Failed(format!("cannot read the fork's past: {error}")))?;
+    let recorded = own.iter().filter(|event| event.is_inherited()).count();
+    Ok(past.into_iter().skip(recorded).collect())
+}
