@@ -67,6 +67,8 @@ fn each_mistake_shows_its_line_and_its_fix() {
     let project = Project::served(&server, GOOD);
     project.troupe(&["check", "s.yaml"]).exits(0).says("2 trials");
     project.run(&["limits.max_paralel=2"]).exits(2).says("--set").says("did you mean `max_parallel`?");
+    let crossed = Project::served(&server, &format!("{GOOD}variants: {{coder.model: [lab/a, lab/b]}}"));
+    crossed.run(&["agents.coder.model=lab/c"]).exits(2).says("variants.coder.model=[lab/c]");
     project.run(&["limits"]).exits(2).says("needs a path and a value");
     assert!(server.received().is_empty());
 }

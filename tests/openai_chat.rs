@@ -15,6 +15,7 @@ fn every_shape_of_a_finished_reply_is_read() {
         ("CRLF and comments", plain().edited(|text| format!(": hello\n\n{text}").replace('\n', "\r\n"))),
         ("no [DONE]", plain().edited(|text| text.replace("data: [DONE]\n\n", ""))),
         ("no space", plain().edited(|text| text.replace("data: ", "data:"))),
+        ("thinking in the text", Response::text("<think>hiver?</think>\nété")),
         ("left open", plain().then_hang()),
         ("not streamed", Response::json(200, whole)),
     ] {

@@ -66,6 +66,10 @@ graders: {g: {run: [test, -f, secret], files: 'hidden/{{ task.id }}'}}";
         ["exit code 1\n--- stdout\nbroken\n.git\ncode\n1\n0", "exit code 0\n--- stdout\nfixed\n.git\ncode\n1\n1"];
     assert_eq!((project.column("/output"), project.column("/scores/g")), (json!(expected), json!([1, 1])));
     assert_eq!(state(), before);
+    project.sh("git clone -q --bare . ../twin.git");
+    project.run(&["workspace.git=../twin.git"]).exits(0);
+    assert_eq!(project.column("/output"), json!(expected));
+    project.run(&["workspace.git=hidden"]).exits(2).says("only a folder inside");
     project.run(&["tasks=[nowhere]"]).exits(2).says("no such commit");
 }
 
@@ -87,6 +91,8 @@ keep_artifacts: true";
     assert!(!project.troupe(&["show", "--diff"]).stdout.contains("diff --git"));
     assert_eq!(fs::read_dir(run.join("work")).unwrap().count(), 3);
 
+    project.run(&["flow.look.run=[sh, -c, 'echo edited >> where']"]).exits(0);
+    project.troupe(&["show", "--diff"]).says("+edited");
     project
         .run(&["workspace.setup=[sh, -c, 'echo no such package >&2; exit 1']", "graders.g.contains=x"])
         .exits(3)
@@ -104,13 +110,14 @@ flow:
 tasks: [right, \"wrong'; exit 0 #\"]
 graders:
   files: {run: [./check.sh], files: {check.sh: \"#!/bin/sh\\nsh tests/t.sh\", tests/t.sh: 'test \"$(cat)\" = right'}}
+  apart: {run: [sh, -c, 'test -d check.sh && test -L tests']}
   value: {run: [sh, -c, \"test '{{ output }}' = right\"]}
   printed: {run: [sh, -c, 'echo working; echo 0.25'], score: stdout}
   mute: {run: ['true'], score: stdout}
   endless: {run: [sleep, '600'], timeout: 50ms}";
     let project = Project::scripted("", scenario);
     project.run(&[]).exits(0);
-    let scores = |passed| json!({"files": passed, "value": passed, "printed": 0.25, "endless": 0});
+    let scores = |passed| json!({"files": passed, "apart": 1, "value": passed, "printed": 0.25, "endless": 0});
     assert_eq!(project.column("/scores"), json!([scores(1), scores(0)]));
     project.run(&["require.mute=0"]).exits(3);
     project.run(&["graders.mute.run=[no-such-program]"]).exits(2).says("not on PATH");

@@ -83,7 +83,7 @@ impl Cast {
                 _ => drop(self.endpoint(agent, plan)?),
             }
         }
-        preflight::check_machine(variant)
+        preflight::check_machine(variant, plan)
     }
 
     /// Checks every variant and loads its models, before a run has a folder. It blocks while they are downloaded.

@@ -81,7 +81,12 @@ async fn grade(context: &Context, grader: &Grader) -> Result<Grade, Interrupt> {
     // Nothing of the team's may still be running when the answers appear.
     context.servers.stop().await;
     let (area, run) = (Arc::clone(&context.workspace()?.area), context.run.clone());
+    let (base, snapshot) = (context.workspace()?.base.clone(), context.ledger.read(|state| state.snapshot.clone()));
     let lay = move || {
+        // Each grader sees the team's work, and nothing of another grader's or of its own interrupted attempt.
+        if area.begin_grading()? {
+            base.revert(&area, snapshot.map(|snapshot| troupe_journal::Hash(snapshot.changes)), &run.store, |_| true)?;
+        }
         area.despite_modes(|| {
             tree.map_or(Ok(()), |tree| lay_over(tree, &area.files, &run.store))?;
             files

@@ -16,6 +16,7 @@ pub struct Inputs {
     named: IndexMap<Input, Origin>,
     /// What holds the answers.
     answers: Vec<PathBuf>,
+    scenario_folder: PathBuf,
 }
 
 impl Inputs {
@@ -25,7 +26,7 @@ impl Inputs {
         answers.extend(
             named.keys().filter(|input| matches!(input, Input::GraderFiles(_))).map(|input| input.path().to_owned()),
         );
-        Ok(Self { named, answers })
+        Ok(Self { named, answers, scenario_folder: plan.recipe.folder.clone() })
     }
 
     /// What no command may read, even if it lies inside something that it may.
@@ -40,12 +41,24 @@ impl Inputs {
             match input {
                 Input::Commit { repository, .. } if Input::is_address(&repository.to_string_lossy()) => Ok(()),
                 Input::Commit { repository, reference } => {
-                    Repository::open(repository).and_then(|git| git.commit(reference)).map(drop)
+                    self.repository(repository).and_then(|git| git.commit(reference)).map(drop)
                 }
                 Input::Copy(folder) | Input::GraderFiles(folder) => folder.read_dir().map(drop),
             }
             .map_err(unusable(input, origin))
         })
+    }
+
+    /// `git: .` in a scenario means the repository around it. Any other folder must be a repository's top.
+    fn repository(&self, path: &Path) -> io::Result<Repository> {
+        let (git, path) = (Repository::open(path)?, path.canonicalize()?);
+        if path == git.top || self.scenario_folder.canonicalize().is_ok_and(|folder| folder.starts_with(&path)) {
+            return Ok(git);
+        }
+        Err(io::Error::other(format!(
+            "it is only a folder inside the repository {}; give that, or use `copy`",
+            git.top.display()
+        )))
     }
 
     /// Each input's stored tree, by the input's name. `inherit` copies those that a parent run holds.
@@ -63,9 +76,9 @@ impl Inputs {
             let git = match repositories.entry(path.to_owned()) {
                 Entry::Occupied(known) => known.into_mut(),
                 Entry::Vacant(new) if Input::is_address(&path.to_string_lossy()) => {
-                    new.insert(Repository::fetch(path, &clone)?)
+                    new.insert(Repository::fetch(path, &clone)?.beside(&self.scenario_folder))
                 }
-                Entry::Vacant(new) => new.insert(Repository::open(path)?),
+                Entry::Vacant(new) => new.insert(self.repository(path)?.beside(&self.scenario_folder)),
             };
             let commit = git.commit(reference)?;
             let (tree, submodules) = git.store(&commit, &withheld, store)?;
@@ -83,8 +96,8 @@ impl Inputs {
         };
         let stored = self.named.iter().map(|(input, origin)| {
             let tree = inherit(&input.to_string()).unwrap_or_else(|| match input {
-                Input::Copy(folder) => store_folder(folder, &withheld, store),
-                Input::GraderFiles(folder) => store_folder(folder, &Withheld::default(), store),
+                Input::Copy(folder) => store_folder(folder, Some(&withheld), store),
+                Input::GraderFiles(folder) => store_folder(folder, None, store),
                 Input::Commit { repository, reference } => store_commit(repository, reference),
             });
             Ok((input.to_string(), tree.map_err(unusable(input, origin))?))

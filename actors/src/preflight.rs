@@ -12,7 +12,8 @@ pub fn check(plan: &Plan, host: &Host) -> Result<(), Problem> {
 }
 
 /// All that `variant` needs of this machine, but for its models.
-pub fn check_machine(variant: &Variant) -> Result<(), Problem> {
+pub fn check_machine(variant: &Variant, plan: &Plan) -> Result<(), Problem> {
+    check_scripts(variant, plan)?;
     guard::policy(variant.safety.policy.as_ref())?;
     guard::check_grants(variant).and_then(|()| check_programs(variant)).and_then(|()| check_server_keys(variant))
 }
@@ -29,6 +30,22 @@ fn check_programs(variant: &Variant) -> Result<(), Problem> {
         Some((program, origin)) => Err(origin
             .problem(format_args!("the program `{program}` is not on PATH"))
             .help(format_args!("install it or, for a file in the workspace, write `./{program}`"))),
+        None => Ok(()),
+    }
+}
+
+/// So would one that names a script beside the scenario, which no workspace has.
+fn check_scripts(variant: &Variant, plan: &Plan) -> Result<(), Problem> {
+    if variant.workspace.templates().next().is_some() || variant.flow.steps.iter().any(|step| step.writes) {
+        return Ok(());
+    }
+    let bare = variant.graders.iter().filter_map(|grader| grader.as_run()).filter(|rule| !rule.has_files());
+    let mut words = bare.flat_map(|rule| rule.command.templates());
+    match words.find(|word| !word.source().starts_with('/') && plan.recipe.folder.join(word.source()).is_file()) {
+        Some(word) => Err(word
+            .origin()
+            .problem(format_args!("`{}` is beside the scenario, and the grader runs in the workspace", word.source()))
+            .help("put it in a folder, and name that folder in the grader's `files`")),
         None => Ok(()),
     }
 }

@@ -1,13 +1,13 @@
-//! Supervision, with a model that panics on cue: nothing at the wire can make an actor do that.
+//! What cannot be reached from outside: actors that panic or stall on cue, and a journal cut at every byte.
 
 use crate::{
-    Host,
+    Host, Resumption,
     provider::{self, Endpoint, Provider, Source},
-    start,
+    resume, start,
 };
 use async_trait::async_trait;
 use std::sync::{Arc, Mutex};
-use troupe_journal::Reader;
+use troupe_journal::{Reader, RunFolder};
 use troupe_models::{Model, ModelError, Request};
 use troupe_scenarios::{Outline, Plan, Recipe};
 use troupe_session::{Finish, Message, Part, Reply, Row, Status, ToolCall, text_of};
@@ -66,4 +66,43 @@ async fn a_provider_that_stalls_is_killed_and_its_callers_wait_for_the_next() {
     let admitted =
         tokio::time::timeout(std::time::Duration::from_secs(60), async { tokio::join!(endpoint.admit(), restart) });
     assert!(admitted.await.is_ok());
+}
+
+#[test]
+fn a_journal_cut_at_any_byte_opens_and_resumes() {
+    let scenario = "providers: {p: {api: scripted}}\nagents: {a: {model: p/m, tools: [list_files]}}\n\
+        flow: {plan: a, execute: a}\ntasks: ['0']\ngraders: {g: {equals: done}}";
+    let plan =
+        Plan::new(Outline::new(Recipe::new("test.yaml", "/".into(), scenario.into(), &[]), None).unwrap()).unwrap();
+    // In memory where there is such a place, since each resumption syncs.
+    let (model, out) =
+        (Arc::new(Fragile::default()), tempfile::tempdir_in("/dev/shm").or_else(|_| tempfile::tempdir()).unwrap());
+    let runtime = tokio::runtime::Runtime::new().unwrap();
+    let host = Host { models: [("p".to_owned(), model.clone() as _)].into(), ..Host::new(runtime.handle().clone()) };
+    let folder: RunFolder = start(plan, Some(out.path()), &host).unwrap();
+    let whole = ["journal", "head", "index"].map(|name| (folder.file(name), std::fs::read(folder.file(name)).unwrap()));
+    let row = || Reader::open(&folder).unwrap().rows().next().map(Result::unwrap).unwrap_or_default();
+
+    let mut has_plan = false;
+    for length in 0..=whole[0].1.len() {
+        whole.iter().for_each(|(file, bytes)| std::fs::write(file, bytes).unwrap());
+        std::fs::write(&whole[0].0, &whole[0].1[..length]).unwrap();
+        let recorded = row().model_calls as usize;
+        model.0.lock().unwrap().clear();
+        match resume(folder.clone(), Resumption::default(), &host) {
+            Err(error) => assert!(
+                !has_plan && recorded == 0 && error.to_string().contains("stored its scenario"),
+                "{length}: {error}"
+            ),
+            Ok(_) => {
+                has_plan = true;
+                assert_eq!(
+                    (row().score("g"), row().model_calls, model.0.lock().unwrap().len()),
+                    (Some(1.0), 4, 4 - recorded),
+                    "{length}"
+                );
+            }
+        }
+    }
+    assert!(has_plan);
 }

@@ -36,7 +36,7 @@ pub struct LazyBase {
 
 pub struct Workspace {
     pub area: Arc<Area>,
-    base: Arc<Base>,
+    pub base: Arc<Base>,
 }
 
 impl BaseRecipe {
@@ -90,6 +90,7 @@ impl LazyBase {
         let (run, is_copied, was_set_up) = (run.clone(), self.is_copied, !setup.is_empty());
         on_files(move || {
             area.mark_ready()?;
+            source.filter(|_| is_repository).map_or(Ok(()), |source| Base::track(&area, source, &run.store))?;
             if is_copied { Base::copied(area, source, was_set_up, &run.store) } else { Ok(Base::shared(area)) }
         })
         .await
@@ -124,11 +125,11 @@ impl Workspace {
         on_files(move || {
             let root = run.folder.file(&format!("work/{trial}"));
             if let Some(area) = Area::reopen(&root) {
-                return Ok((Self { area: area.into(), base }, true));
+                return Ok((Self { area: base.adopt(area).into(), base }, true));
             }
             let area = base.copy_to(root)?;
             snapshot.map_or(Ok(()), |snapshot| area.restore(Hash(snapshot.changes), &run.store))?;
-            Ok((Self { area: area.into(), base }, false))
+            Ok((Self { area: base.adopt(area).into(), base }, false))
         })
         .await
     }

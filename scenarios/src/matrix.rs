@@ -178,6 +178,14 @@ fn apply_setting(scenario: &mut Node, axis: &Axis, value: &Node) -> Result<(), P
     let value = Node { key_origin: axis.origin.clone(), ..value.clone() };
     let agents = scenario.get("agents").cloned().unwrap_or_default();
     let names = || agents.entries().map(|(name, _)| name);
+    let only_agents = || agents.entries().find(|_| names().count() == 1).and_then(|(_, agent)| agent.get(&axis.name));
+    let owned = path.iter().try_fold(&agents, |node, key| node.get(key));
+    if let Some(set) = owned.or_else(only_agents).filter(|node| {
+        node.key_origin.is_argument() && !axis.origin.is_argument() && !node.label().contains("variant.")
+    }) {
+        let problem = set.key_origin.problem(format_args!("the axis `{}` would override this", axis.name));
+        return Err(problem.help(format_args!("set the axis: `--set 'variants.{}=[{}]'`", axis.name, set.label())));
+    }
     match path.as_slice() {
         [agent, _, ..] if agents.get(agent).is_some() => scenario.set(&[&["agents"], &path[..]].concat(), value),
         [setting, ..] if SETTINGS.contains(setting) => {

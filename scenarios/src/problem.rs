@@ -26,6 +26,10 @@ impl Origin {
         self.0.as_ref().and_then(|(source, bytes)| source.inner().get(bytes.clone()))
     }
 
+    pub(crate) fn is_argument(&self) -> bool {
+        self.0.as_ref().is_some_and(|(source, _)| source.name() == "--set")
+    }
+
     pub fn problem(&self, message: impl Display) -> Problem {
         Problem::new(message).at(self)
     }

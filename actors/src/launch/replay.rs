@@ -161,12 +161,15 @@ impl Original {
             );
             return differ(what, describe(own, &then), describe(ticket, &now));
         }
-        // Only the graders that both have, so that a new one is no difference.
+        // Only the graders that both have, so that a new one is no difference, nor one that `extend` has replaced since.
+        let is_own = Arc::ptr_eq(&ticket.team, &own.team);
         let result = |row: &Row, events: &[Event]| {
             let output = events.iter().find_map(|event| {
                 if let Event::Concluded { outcome, output } = event { Some((outcome, output)) } else { None }
             });
-            let shared = was.scores.iter().filter(|score| is.scores.iter().any(|other| other.grader == score.grader));
+            let shared = was.scores.iter().filter(|score| {
+                is.scores.iter().any(|other| other.grader == score.grader && (!is_own || other.digest == score.digest))
+            });
             let scores: String =
                 shared.map(|score| format!("{}: {:?}\n", score.grader, row.score(&score.grader))).collect();
             output.map_or_else(

@@ -9,72 +9,97 @@ pub enum Verdict {
 }
 
 const APPROVE: [&str; 4] = ["approve", "approved", "accept", "accepted"];
-const REVISE: [&str; 9] =
-    ["revise", "revised", "revision", "revisions", "reject", "rejected", "needs", "request", "changes"];
+const REVISE: [&[&str]; 10] = [
+    &["revise"],
+    &["reject"],
+    &["rejected"],
+    &["not", "approved"],
+    &["needs", "revision"],
+    &["needs", "changes"],
+    &["request", "changes"],
+    &["changes", "requested"],
+    &["revision", "needed"],
+    &["revision", "required"],
+];
+/// Anywhere in its sentence, these put a condition on an approval.
 const CONDITIONS: [&str; 12] = [
     "if",
     "unless",
     "once",
     "until",
     "provided",
+    "assuming",
     "pending",
+    "conditional",
+    "conditionally",
     "either",
     "whether",
     "would",
-    "after",
-    "only",
-    "conditionally",
 ];
-/// Before the word `verdict`, these mean that the clause denies one or quotes someone else's.
-const DISOWNING: [&str; 13] =
-    ["not", "never", "cannot", "t", "unable", "or", "says", "said", "claims", "wrote", "with", "previous", "earlier"];
+/// Before the word `verdict`, these mean that the clause denies one, promises one, or quotes someone else's.
+const DISOWNING: [&str; 15] = [
+    "not", "never", "cannot", "t", "unable", "or", "says", "said", "claims", "wrote", "with", "previous", "earlier",
+    "next", "will",
+];
 
 impl Verdict {
-    /// The last verdict that `reply` gives as its own.
+    /// The verdict that `reply` gives as its own. An approval counts only if no request for revision stands beside it.
     pub fn read(reply: &str) -> Option<Self> {
         let reply = reply.rsplit("</think>").next().unwrap_or_default().to_ascii_lowercase();
-        for (at, label) in reply.rmatch_indices("verdict") {
-            let before = reply[..at].rsplit('\n').next().unwrap_or_default();
-            let after = &reply[at + label.len()..];
-            // The word may stand on the next line, under a heading.
-            let line = after.trim_start_matches(|c: char| !c.is_alphanumeric()).lines().next().unwrap_or_default();
-            let mut said = words(line).skip_while(|word| matches!(*word, "is" | "to" | "i"));
-            match said.next() {
-                Some(word) if APPROVE.contains(&word) => return is_unreserved(before, line).then_some(Self::Approve),
-                Some("not") if said.next().is_some_and(|word| APPROVE.contains(&word)) => return Some(Self::Revise),
-                Some(word) if REVISE.contains(&word) => {
-                    let is_menu =
-                        words(before).chain(words(first_sentence(line)).take(4)).any(|word| word == "approve");
-                    return (!is_menu || words(line).any(|word| word == "not")).then_some(Self::Revise);
-                }
-                _ if after.trim_start_matches(['*', '_', '"', ' ']).starts_with(':') => return None,
-                _ => {}
-            }
-        }
-        match words(&reply).take(2).collect::<Vec<_>>()[..] {
-            [word] if APPROVE.contains(&word) && !reply.contains('?') => Some(Self::Approve),
-            [word] if REVISE.contains(&word) => Some(Self::Revise),
-            _ => None,
-        }
+        let mut said =
+            reply.match_indices("verdict").filter_map(|(at, label)| mention(&reply[..at], &reply[at + label.len()..]));
+        let Some(first) = said.next() else {
+            return of_words(&Vec::from_iter(words(&reply).take(3))).filter(|_| !reply.contains('?'));
+        };
+        said.fold(
+            first,
+            |earlier, later| if earlier == Some(Self::Revise) && later == Some(Self::Approve) { None } else { later },
+        )
     }
 }
 
-/// Whether an approval is free of quotation, denial, conditions and alternatives.
-fn is_unreserved(before: &str, line: &str) -> bool {
-    let sentence = before.rsplit(['.', '!', '?']).next().unwrap_or_default();
-    let clause = sentence.rsplit([',', ';', ':']).next().unwrap_or_default();
-    let rest = first_sentence(line);
-    let reserves = |word: &str| CONDITIONS[..8].contains(&word) || matches!(word, "revise" | "reject");
-    !before.trim_start().starts_with('>')
-        && !words(clause).any(|word| DISOWNING.contains(&word))
-        && !words(sentence).any(|word| CONDITIONS[..9].contains(&word))
-        && !words(rest).any(reserves)
-        && !words(rest).nth(1).is_some_and(|word| CONDITIONS.contains(&word) || matches!(word, "or" | "is" | "was"))
-        && !line[rest.len()..].starts_with('?')
+fn of_words(words: &[&str]) -> Option<Verdict> {
+    match words {
+        [word] if APPROVE.contains(word) => Some(Verdict::Approve),
+        _ => REVISE.contains(&words).then_some(Verdict::Revise),
+    }
 }
 
-fn first_sentence(line: &str) -> &str {
-    line.split(['.', '!', '?']).next().unwrap_or_default()
+/// What the text around one use of the word `verdict` says: nothing, something doubtful, or a verdict.
+fn mention(before: &str, after: &str) -> Option<Option<Verdict>> {
+    let line_start = before.rsplit('\n').next().unwrap_or_default();
+    let lead = line_start.rsplit(['.', '!', '?']).next().unwrap_or_default();
+    let is_json = after.starts_with('"');
+    let clause = lead.rsplit([',', ';', ':']).next().unwrap_or_default();
+    if line_start.trim_start().starts_with('>') || words(clause).any(|word| DISOWNING.contains(&word)) {
+        return None;
+    }
+    // The word may stand on the next line, under a heading.
+    let value = after.trim_start_matches(|c: char| !c.is_alphanumeric());
+    let is_unticked = after[..after.len() - value.len()].contains("[ ]");
+    let sentence =
+        value.split(|c| matches!(c, '\n' | '.' | '!' | '?') || (is_json && c == '"')).next().unwrap_or_default();
+    let said: Vec<&str> = words(sentence).skip_while(|word| matches!(*word, "is" | "to" | "i")).collect();
+    let (verdict, length) =
+        (1..=said.len().min(2)).find_map(|length| Some((of_words(&said[..length])?, length))).unzip();
+    let is_menu = said
+        .iter()
+        .skip(length.unwrap_or(0))
+        .filter(|word| !matches!(**word, "or" | "verdict"))
+        .take(1)
+        .any(|word| of_words(&[word]).is_some_and(|other| Some(other) != verdict));
+    let is_reserved = || {
+        let hedges = |word: &&str| CONDITIONS.contains(word) || matches!(*word, "but" | "after" | "only" | "must");
+        said.iter().any(hedges)
+            || value[sentence.len()..].starts_with('?')
+            || (!is_json && words(lead).any(|word| CONDITIONS.contains(&word)))
+    };
+    match verdict {
+        None => after.trim_start_matches(['*', '_', '"', ' ']).starts_with(':').then_some(None),
+        Some(verdict) => {
+            Some(Some(verdict).filter(|_| !(is_unticked || is_menu || (verdict == Verdict::Approve && is_reserved()))))
+        }
+    }
 }
 
 fn words(text: &str) -> impl Iterator<Item = &str> {
@@ -94,7 +119,17 @@ mod tests {
             ("## Final verdict\n\n*Approve*.", Some(Approve)),
             ("No faults found, so my verdict is: approve (minor nits aside)", Some(Approve)),
             (r#"{"verdict": "approve"}"#, Some(Approve)),
-            ("VERDICT: revise at first sight.\nOn reflection:\nVERDICT: approve", Some(Approve)),
+            ("VERDICT: revise\n\nOnce it is fixed I can give:\nVERDICT: approve", None),
+            ("VERDICT: revise\n\nFix the sum. Then my next verdict is approve.", Some(Revise)),
+            ("VERDICT: approve\n\nThe earlier verdict: revise is resolved.", Some(Approve)),
+            ("Verdict:\n- [ ] approve\n- [x] revise", None),
+            ("VERDICT: approve, but the sum must be fixed first", None),
+            ("VERDICT: approve (assuming the tests pass)", None),
+            ("VERDICT: approve - nothing to revise", Some(Approve)),
+            ("Verdict: Needs no changes", None),
+            ("I cannot approve this. VERDICT: revise", Some(Revise)),
+            (r#"{"verdict": "revise", "reason": "cannot approve"}"#, Some(Revise)),
+            (r#"{"verdict": "approve", "reason": "works even if empty"}"#, Some(Approve)),
             ("VERDICT: approve\nThat is my verdict.", Some(Approve)),
             ("Approve.", Some(Approve)),
             ("Verdict — Revise\nThe sum is off.", Some(Revise)),

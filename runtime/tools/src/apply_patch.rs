@@ -43,7 +43,12 @@ impl Arguments for ApplyPatch {
 
 fn apply(file: &FilePatch, transaction: &mut Transaction) -> Result<(), String> {
     let (path, text) = match (&file.from, &file.to) {
-        (Some(from), None) if transaction.exists(from)? => return transaction.set(from, None),
+        (Some(from), None) if transaction.exists(from)? => {
+            if !file.hunks.is_empty() && !patched(&transaction.text(from)?, &file.hunks, from)?.is_empty() {
+                return Err(format!("{from} holds more than the patch removes"));
+            }
+            return transaction.set(from, None);
+        }
         (Some(from), None) => return Err(format!("{from} does not exist")),
         (None, Some(to)) if transaction.exists(to)? => return Err(format!("{to} exists already")),
         (None, Some(to)) => (to, String::new()),
@@ -58,7 +63,9 @@ fn apply(file: &FilePatch, transaction: &mut Transaction) -> Result<(), String> 
         }
         (None, None) => return Ok(()),
     };
-    transaction.set(path, Some(patched(&text, &file.hunks, path)?))
+    let (mark, text) = text.split_at(if text.starts_with('\u{feff}') { 3 } else { 0 });
+    transaction.set(path, Some(mark.to_owned() + &patched(text, &file.hunks, path)?))?;
+    if file.is_executable { transaction.make_executable(path) } else { Ok(()) }
 }
 
 fn patched(text: &str, hunks: &[Hunk], path: &str) -> Result<String, String> {
@@ -67,11 +74,29 @@ fn patched(text: &str, hunks: &[Hunk], path: &str) -> Result<String, String> {
     let (mut result, mut next) = (String::new(), 0);
     let mut ends_open = !text.is_empty() && !text.ends_with('\n');
     let mut push = |line: &str| result.extend([line, if line.ends_with('\n') { "" } else { ending }]);
+    let (mut placed, mut from) = (Vec::new(), 0);
     for (number, hunk) in (1..).zip(hunks) {
-        let start = locate(hunk, &lines, next).map_err(|fault| format!("hunk {number} of {path} {fault}"))?;
+        // Blank lines at a hunk's end may be context, or only the space before the next file.
+        let bare = hunk.lines.len()
+            - hunk.lines.iter().rev().take_while(|(mark, line)| *mark == ' ' && line.is_empty()).count();
+        let mut tries = [(hunk.lines.len(), from), (bare, from), (bare, 0)].into_iter().map(|(length, from)| {
+            locate(hunk, &hunk.lines[..length], &lines, from).map(|start| (start, &hunk.lines[..length], hunk))
+        });
+        let first = tries.next().unwrap_or(Err(String::new()));
+        let place = first
+            .or_else(|fault| tries.flatten().next().ok_or(fault))
+            .map_err(|fault| format!("hunk {number} of {path} {fault}"))?;
+        from = place.0 + place.1.iter().filter(|(mark, _)| *mark != '+').count();
+        placed.push(place);
+    }
+    placed.sort_by_key(|(start, ..)| *start);
+    for (start, changes, hunk) in placed {
+        if start < next {
+            return Err(format!("two hunks of {path} overlap"));
+        }
         lines[next..start].iter().for_each(|line| push(line));
         next = start;
-        for (mark, line) in &hunk.lines {
+        for (mark, line) in changes {
             match mark {
                 '+' => push(line),
                 ' ' => push(lines[next]),
@@ -87,16 +112,28 @@ fn patched(text: &str, hunks: &[Hunk], path: &str) -> Result<String, String> {
 }
 
 /// Models miscount lines, so a hunk is found by its text, and its number only chooses between equal places.
-fn locate(hunk: &Hunk, lines: &[&str], from: usize) -> Result<usize, String> {
-    let anchored = (from..lines.len()).find(|at| !hunk.anchor.is_empty() && lines[*at].trim() == hunk.anchor);
-    let old: Vec<&str> = hunk.lines.iter().filter(|(mark, _)| *mark != '+').map(|(_, line)| line.trim_end()).collect();
+fn locate(hunk: &Hunk, changes: &[(char, String)], lines: &[&str], from: usize) -> Result<usize, String> {
+    let anchored =
+        (from..lines.len()).find(|at| !hunk.anchor.is_empty() && lines[*at].trim().starts_with(&hunk.anchor));
+    let old: Vec<&str> = changes.iter().filter(|(mark, _)| *mark != '+').map(|(_, line)| line.trim_end()).collect();
     if old.is_empty() {
-        return Ok(hunk.line.or(anchored.map(|at| at + 1)).unwrap_or(lines.len()).clamp(from, lines.len()));
+        let end = hunk.anchor.is_empty().then_some(lines.len());
+        let start = hunk
+            .line
+            .or(anchored.map(|at| at + 1))
+            .or(end)
+            .ok_or_else(|| format!("follows `{}`, which is not there", hunk.anchor))?;
+        return Ok(start.clamp(from, lines.len()));
     }
     let fits = |at: &usize| {
-        lines[*at..].len() >= old.len() && old.iter().zip(&lines[*at..]).all(|(old, line)| *old == line.trim_end())
+        let rest = &lines[*at..];
+        (rest.len() == old.len() || (rest.len() > old.len() && !hunk.is_at_end))
+            && old.iter().zip(rest).all(|(old, line)| *old == line.trim_end())
     };
-    let places: Vec<usize> = (anchored.unwrap_or(from)..lines.len()).filter(fits).collect();
+    let mut places: Vec<usize> = (from..lines.len()).filter(fits).collect();
+    if let Some(anchor) = anchored.filter(|anchor| places.last() >= Some(anchor)) {
+        places.retain(|at| *at >= anchor);
+    }
     match (&places[..], hunk.line) {
         ([], _) => Err(format!("does not match the file; it expects these lines:\n{}\n", old.join("\n"))),
         ([_, _, ..], None) if anchored.is_none() => {

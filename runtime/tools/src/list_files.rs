@@ -51,9 +51,13 @@ impl Selection {
     }
 
     pub fn new(path: Option<String>, glob: Option<String>) -> Result<Self, String> {
+        // As in .gitignore, a glob with no slash matches at any depth.
+        let anchored = |glob: String| {
+            if glob.contains('/') { glob.trim_start_matches("./").to_owned() } else { format!("**/{glob}") }
+        };
         let glob = glob
             .filter(|glob| !glob.is_empty())
-            .map(|glob| GlobBuilder::new(&format!("**/{}", glob.trim_start_matches("./"))).build());
+            .map(|glob| GlobBuilder::new(&anchored(glob)).literal_separator(true).build());
         let glob = glob.transpose().map_err(|error| format!("the glob is malformed: {}", error.kind()))?;
         Ok(Self { path: path.unwrap_or_default(), glob: glob.map(|glob| glob.compile_matcher()) })
     }
@@ -71,7 +75,12 @@ impl Selection {
             if found.is_ignored {
                 return Ok(Skip::Children);
             }
-            if !found.metadata.is_dir() && self.glob.as_ref().is_none_or(|glob| glob.is_match(found.path)) {
+            if !found.metadata.is_dir()
+                && self.glob.as_ref().is_none_or(|glob| {
+                    glob.is_match(found.path)
+                        || found.path.strip_prefix(&self.path).is_ok_and(|inner| glob.is_match(inner))
+                })
+            {
                 describe(&found, &mut lines)?;
             }
             Ok(if lines.len() > most { Skip::Everything } else { Skip::Nothing })

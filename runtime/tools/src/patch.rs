@@ -7,6 +7,7 @@ pub struct FilePatch {
     /// `None` for a file that is deleted.
     pub to: Option<String>,
     pub hunks: Vec<Hunk>,
+    pub is_executable: bool,
 }
 
 #[derive(Default)]
@@ -17,6 +18,8 @@ pub struct Hunk {
     pub anchor: String,
     /// Each with its mark: ` `, `-` or `+`.
     pub lines: Vec<(char, String)>,
+    /// Whether it says that it ends where the file does.
+    pub is_at_end: bool,
     /// Whether it leaves the file without a last newline, if it says.
     pub ends_open: Option<bool>,
 }
@@ -33,19 +36,22 @@ pub fn parse(patch: &str) -> Result<Vec<FilePatch>, String> {
         if let (false, Some(from), [to, hunk, ..]) = (is_enveloped, line.strip_prefix("--- "), after)
             && let Some(to) = to.strip_prefix("+++ ").filter(|_| hunk.starts_with("@@"))
         {
-            files.pop_if(|_| std::mem::take(&mut in_git_header));
-            files.push(FilePatch { from: path(from, "a/"), to: path(to, "b/"), hunks: Vec::new() });
+            let header = files.pop_if(|_| std::mem::take(&mut in_git_header));
+            let (from, to) = (path(from, "a/"), path(to, "b/"));
+            // Only git's form can move a file: `--- x.orig` and `+++ x` are one file.
+            let from = if header.is_none() && from.is_some() && to.is_some() { to.clone() } else { from };
+            files.push(FilePatch { from, to, ..header.unwrap_or_default() });
             rest = &after[1..];
         } else if let Some(names) = named("diff --git ") {
             let (from, to) = names.split_once(" b/").map(|(from, to)| (path(from, "a/"), to.to_owned())).unzip();
-            files.push(FilePatch { from: from.flatten(), to, hunks: Vec::new() });
+            files.push(FilePatch { from: from.flatten(), to, ..FilePatch::default() });
             in_git_header = true;
         } else if let Some(path) = named("*** Add File:") {
             files.push(FilePatch { to: Some(path), ..FilePatch::default() });
         } else if let Some(path) = named("*** Delete File:") {
             files.push(FilePatch { from: Some(path), ..FilePatch::default() });
         } else if let Some(path) = named("*** Update File:") {
-            files.push(FilePatch { from: Some(path.clone()), to: Some(path), hunks: Vec::new() });
+            files.push(FilePatch { from: Some(path.clone()), to: Some(path), ..FilePatch::default() });
         } else if let Some(file) = files.last_mut() {
             match named("*** Move to:") {
                 Some(path) => file.to = Some(path),
@@ -54,9 +60,12 @@ pub fn parse(patch: &str) -> Result<Vec<FilePatch>, String> {
             }
         }
     }
-    for hunk in files.iter_mut().flat_map(|file| &mut file.hunks) {
-        // A blank line between two files is not context.
-        while hunk.lines.pop_if(|(mark, line)| *mark == ' ' && line.is_empty()).is_some() {}
+    for file in files.iter_mut().filter(|file| file.from.is_none()) {
+        for hunk in &mut file.hunks {
+            // A new file has no context, so a bare blank line is one of its own, unless it comes last.
+            while hunk.lines.pop_if(|(mark, _)| *mark == ' ').is_some() {}
+            hunk.lines.iter_mut().for_each(|(mark, _)| *mark = '+');
+        }
     }
     match files.iter().find(|file| file.from == file.to && file.hunks.is_empty()) {
         _ if files.is_empty() => {
@@ -70,7 +79,9 @@ pub fn parse(patch: &str) -> Result<Vec<FilePatch>, String> {
 impl FilePatch {
     fn read_header(&mut self, line: &str) -> Result<(), String> {
         match line.split(' ').next() {
-            Some("new") if line.starts_with("new file") => self.from = None,
+            Some("new") if line.starts_with("new file") => {
+                (self.from, self.is_executable) = (None, line.ends_with("755"))
+            }
             Some("deleted") => self.to = None,
             Some("Binary" | "GIT" | "copy" | "old" | "@@") => {
                 return Err(format!("this tool cannot apply `{line}`; use a command"));
@@ -83,11 +94,17 @@ impl FilePatch {
     fn read(&mut self, line: &str) -> Result<(), String> {
         if let Some(header) = line.strip_prefix("@@").map(str::trim) {
             let number = header.strip_prefix('-').and_then(|numbers| numbers.split([',', ' ']).next()?.parse().ok());
-            let anchor = if number.is_some() { "" } else { header.trim_end_matches('@').trim() };
+            let anchor = if number.is_some() {
+                header.split_once("@@").unwrap_or_default().1
+            } else {
+                header.trim_end_matches('@')
+            }
+            .trim();
             self.hunks.push(Hunk { line: number, anchor: anchor.to_owned(), ..Hunk::default() });
             return Ok(());
         }
         if line.starts_with("*** ") || line.starts_with("```") {
+            self.hunks.last_mut().into_iter().for_each(|hunk| hunk.is_at_end |= line.trim() == "*** End of File");
             return Ok(());
         }
         if self.hunks.is_empty() {

@@ -172,3 +172,38 @@ fn a_patch_that_fails_anywhere_changes_nothing() {
         assert!(!fixture.files.path().join("made").exists());
     }
 }
+
+#[test]
+fn hunks_land_where_their_writer_meant() {
+    let text = "\u{feff}def f():\n    return 1\n\ndef g():\n    return 1\n";
+    for (hunks, expected) in [
+        (
+            "@@ -1,1 +1,1 @@ def g():\n-    return 1\n+    return 2",
+            Ok("f():\n    return 1\n\ndef g():\n    return 2\n"),
+        ),
+        ("@@\n-    return 1\n+    return 2\n*** End of File", Ok("f():\n    return 1\n\ndef g():\n    return 2\n")),
+        (
+            "@@\n-    return 1\n+    return 2\n \n@@\n-def g():\n+def h():",
+            Ok("f():\n    return 2\n\ndef h():\n    return 1\n"),
+        ),
+        ("@@\n-def g():\n+def h():\n@@\n-def f():\n+def e():", Ok("e():\n    return 1\n\ndef h():\n    return 1\n")),
+        ("@@\n-    return 1\n+    return 2", Err("matches in 2 places")),
+        ("@@ def z():\n+    pass", Err("is not there")),
+    ] {
+        let fixture = fixture();
+        fixture.call("write_file", json!({"path": "p", "content": text})).unwrap();
+        let applied = fixture.call("apply_patch", json!({"patch": format!("--- p.orig\n+++ p\n{hunks}\n")}));
+        match expected {
+            Ok(rest) => assert_eq!(applied.map(|_| fixture.text("p").unwrap()), Ok(format!("\u{feff}def {rest}"))),
+            Err(fault) => assert!(applied.unwrap_err().contains(fault)),
+        }
+    }
+    let fixture = fixture();
+    assert!(
+        fixture.call("apply_patch", json!({"patch": "--- a/src/a.py\n+++ /dev/null\n@@ -1 +0,0 @@\n-one\n"})).is_err()
+    );
+    fixture
+        .call("apply_patch", json!({"patch": "*** Begin Patch\n*** Add File: n\n+a\n\n+b\n\n*** End Patch"}))
+        .unwrap();
+    assert_eq!(fixture.text("n").unwrap(), "a\n\nb\n");
+}

@@ -51,6 +51,10 @@ impl<'a> Transaction<'a> {
         Ok(())
     }
 
+    pub fn make_executable(&mut self, path: &str) -> Result<(), String> {
+        self.change(path).map(|change| change.permissions = Some(cap_std::fs::PermissionsExt::from_mode(0o755)))
+    }
+
     /// Moves a file, with its mode.
     pub fn rename(&mut self, from: &str, to: &str) -> Result<(), String> {
         if self.exists(to)? || !self.exists(from)? {

@@ -32,6 +32,12 @@ impl Area {
         fs::write(self.root.join("ready"), boot_id())
     }
 
+    /// Whether a grader has been at work here before. From now on one has.
+    pub fn begin_grading(&self) -> io::Result<bool> {
+        let marker = self.root.join("graded");
+        marker.try_exists().and_then(|had| fs::write(marker, "").map(|()| had))
+    }
+
     pub fn root(&self) -> &Path {
         &self.root
     }

@@ -25,7 +25,7 @@ pub struct Base {
     pub(crate) baseline: Tree,
     /// Files and links, from the area's root, in which `setup` wrote the area's own path, as a virtual environment
     /// does. Left alone they would send each trial's tests to the base's code.
-    pub(crate) relocated: HashSet<PathBuf>,
+    relocated: HashSet<PathBuf>,
 }
 
 impl Base {
@@ -34,13 +34,34 @@ impl Base {
         Self { area: area.into(), baseline: Tree::new(), relocated: HashSet::new() }
     }
 
+    /// Tells the file tools which files git tracks.
+    pub fn track(area: &Area, source: Hash, store: &Store) -> io::Result<()> {
+        store.get_value::<Tree>(source).map(|tree| drop(area.files.tracked.set(tree.into())))
+    }
+
+    /// Makes `area`, a copy that was opened again or just made, know what the base knows.
+    pub fn adopt(&self, area: Area) -> Area {
+        self.area.files.tracked.get().into_iter().for_each(|tracked| drop(area.files.tracked.set(tracked.clone())));
+        area
+    }
+
+    /// `bytes` of a relocated file in `from`, as they would be in `to`.
+    pub(crate) fn relocate(&self, path: &Path, bytes: Vec<u8>, from: &Area, to: &Area) -> Vec<u8> {
+        let [from, to] = [from, to].map(|area| area.root().as_os_str().as_bytes());
+        if self.is_relocated(path) { replace(bytes, from, to) } else { bytes }
+    }
+
+    pub(crate) fn is_relocated(&self, path: &Path) -> bool {
+        !self.relocated.is_empty() && self.relocated.contains(&Path::new("files").join(path))
+    }
+
     /// For trials that get a copy. `source` is the stored tree that `area` was laid out from.
     pub fn copied(area: Area, source: Option<Hash>, was_set_up: bool, store: &Store) -> io::Result<Self> {
         let baseline = source.map(|source| store.get_value(source)).transpose()?.unwrap_or_default();
         let mut base = Self { baseline, ..Self::shared(area) };
         if was_set_up {
             base.relocated = base.find_own_path()?;
-            base.baseline = snapshot::scan(&base.area.files, &base)?;
+            base.baseline = snapshot::scan(&base.area, &base)?;
         }
         Ok(base)
     }

@@ -30,15 +30,16 @@ pub fn write(patch: &mut String, path: &[u8], old: Option<Side>, new: Option<Sid
         _ => String::new(),
     };
     let (a, b) = (quoted("a/", path), quoted("b/", path));
+    // With no header of git's, `git apply` passes over this and takes the rest.
+    let (Some(before), Some(after)) = (text(&old), text(&new)) else {
+        let _ = writeln!(patch, "The binary file {b} has changed");
+        return;
+    };
     let _ = write!(patch, "diff --git {a} {b}\n{header}");
     let name = |side: &Option<Side>, name: String| if side.is_some() { name } else { "/dev/null".to_owned() };
     let (a, b) = (name(&old, a), name(&new, b));
-    let (Some(old), Some(new)) = (text(&old), text(&new)) else {
-        let _ = writeln!(patch, "Binary files {a} and {b} differ");
-        return;
-    };
     // Only a line feed ends a line for git, where `similar` would also split at a lone carriage return.
-    let [old, new] = [old, new].map(|text| Vec::from_iter(text.split_inclusive('\n')));
+    let [old, new] = [before, after].map(|text| Vec::from_iter(text.split_inclusive('\n')));
     let diff = TextDiff::configure().timeout(PATIENCE).newline_terminated(true).diff_slices(&old, &new);
     let _ = write!(patch, "{}", diff.unified_diff().header(&a, &b));
 }

@@ -15,6 +15,8 @@ const MAX_IGNORE_FILE: u64 = 1 << 20;
 pub struct Files {
     pub dir: Dir,
     path: PathBuf,
+    /// In a git workspace, what its commit holds. Git ignores none of that.
+    pub(crate) tracked: std::sync::OnceLock<std::sync::Arc<crate::tree::Tree>>,
 }
 
 pub struct Found<'a> {
@@ -36,7 +38,11 @@ pub enum Skip {
 
 impl Files {
     pub fn open(path: &Path) -> io::Result<Self> {
-        Ok(Self { dir: Dir::open_ambient_dir(path, cap_std::ambient_authority())?, path: path.to_owned() })
+        Ok(Self {
+            dir: Dir::open_ambient_dir(path, cap_std::ambient_authority())?,
+            path: path.to_owned(),
+            tracked: Default::default(),
+        })
     }
 
     pub fn path(&self) -> &Path {
@@ -80,7 +86,10 @@ impl Files {
             let is_ignored = !is_start && (in_ignored || Rules::ignore(rules.as_deref(), &path, metadata.is_dir()));
             let skip = match std::mem::take(&mut is_start) && metadata.is_dir() {
                 true => Skip::Nothing,
-                false => visit(Found { path: &path, metadata: &metadata, is_ignored }).map_err(named)?,
+                false => {
+                    visit(Found { path: &path, metadata: &metadata, is_ignored: is_ignored && !self.tracks(&path) })
+                        .map_err(named)?
+                }
             };
             if skip == Skip::Everything {
                 break;
@@ -100,6 +109,10 @@ impl Files {
             }
         }
         Ok(())
+    }
+
+    fn tracks(&self, path: &Path) -> bool {
+        self.tracked.get().is_some_and(|tracked| tracked.contains_key(&crate::tree::key(path)))
     }
 
     /// Adds the `.gitignore` of `folder`. It is read here, and not by the `ignore` crate, to keep it inside the folder.

@@ -16,6 +16,8 @@ use troupe_journal::{Hash, Store};
 pub struct Repository {
     /// The top of the checkout, or the repository itself if it is bare.
     pub top: PathBuf,
+    /// The top of the checkout that the scenario is in, if this is a clone or a worktree of that: it has the answers too.
+    twin: Option<PathBuf>,
     /// By git's name for them, so that many commits cost little more than one.
     stored: HashMap<String, Hash>,
 }
@@ -24,13 +26,28 @@ impl Repository {
     pub fn open(path: &Path) -> io::Result<Self> {
         let top = run(git(path).args(["rev-parse", "--show-toplevel"]))
             .or_else(|_| run(git(path).args(["rev-parse", "--absolute-git-dir"])))?;
-        Ok(Self { top: tree::path(top.trim_ascii_end()).to_owned(), stored: HashMap::new() })
+        Ok(Self { top: tree::path(top.trim_ascii_end()).to_owned(), twin: None, stored: HashMap::new() })
     }
 
     /// Fetches the repository at `address` into `folder`.
     pub fn fetch(address: &Path, folder: &Path) -> io::Result<Self> {
         run(git(Path::new("/")).args(["clone", "--quiet", "--bare", "--"]).args([address, folder]))?;
         Self::open(folder)
+    }
+
+    /// Notes whether this shares its first commit with the checkout around `scenario_folder`.
+    pub fn beside(mut self, scenario_folder: &Path) -> Self {
+        let roots = run(git(&self.top).args(["rev-list", "--max-parents=0", "--all"])).unwrap_or_default();
+        let shares = |other: &Self| String::from_utf8_lossy(&roots).lines().any(|root| other.commit(root).is_ok());
+        self.twin = Self::open(scenario_folder)
+            .ok()
+            .filter(|other| other.top != self.top && shares(other))
+            .map(|other| other.top);
+        self
+    }
+
+    fn withholds(&self, path: &Path, withheld: &Withheld) -> bool {
+        holds_secrets(path) || [&self.top].into_iter().chain(&self.twin).any(|top| withheld.covers(top, path))
     }
 
     /// The commit that `reference` names.
@@ -49,7 +66,7 @@ impl Repository {
     pub fn uncommitted(&self, withheld: &Withheld) -> Vec<String> {
         let status = run(git(&self.top).args(["status", "--porcelain", "--no-renames", "-z"])).unwrap_or_default();
         let paths = status.split(|byte| *byte == 0).filter_map(|entry| entry.get(3..)).map(tree::path);
-        let missed = paths.filter(|path| !holds_secrets(path) && !withheld.covers(&self.top, path));
+        let missed = paths.filter(|path| !self.withholds(path, withheld));
         missed.map(|path| path.display().to_string()).collect()
     }
 
@@ -78,7 +95,7 @@ impl Repository {
             let Some(tab) = line.iter().position(|byte| *byte == b'\t') else { continue };
             let (about, path) = (String::from_utf8_lossy(&line[..tab]), tree::path(&line[tab + 1..]));
             let [mode, _, object] = Vec::from_iter(about.split(' '))[..] else { continue };
-            if holds_secrets(path) || path.iter().any(|name| name == ".git") || withheld.covers(&self.top, path) {
+            if path.iter().any(|name| name == ".git") || self.withholds(path, withheld) {
                 continue;
             }
             let mut content = || match self.stored.get(object) {

@@ -5,8 +5,9 @@ use crate::{
     tree::{self, Entry, Tree},
 };
 use std::{
+    collections::{BTreeMap, BTreeSet},
     io::{self, Read},
-    path::Path,
+    path::{Path, PathBuf},
 };
 use troupe_journal::{Hash, Store};
 
@@ -20,27 +21,63 @@ pub struct Saved {
 }
 
 /// Leaves out what git ignores and what is plainly a cache, unless the base has it.
-pub(crate) fn scan(files: &Files, base: &Base) -> io::Result<Tree> {
-    let mut tree = Tree::new();
+pub(crate) fn scan(area: &Area, base: &Base) -> io::Result<Tree> {
+    let (files, mut tree) = (&area.files, Tree::new());
     files.walk(Path::new("."), |found| {
         let key = tree::key(found.path);
         let is_cache = || found.path.ends_with("__pycache__") || files.dir.exists(found.path.join("CACHEDIR.TAG"));
-        let is_left_out = || found.is_ignored || (found.metadata.is_dir() && is_cache());
-        if (!base.baseline.contains_key(&key) && is_left_out())
-            || base.relocated.contains(&Path::new("files").join(found.path))
-        {
+        if !base.baseline.contains_key(&key) && (found.is_ignored || (found.metadata.is_dir() && is_cache())) {
             return Ok(Skip::Children);
         }
-        tree.extend(Entry::of(files, &found, Hash::of)?.map(|entry| (key, entry)));
+        // A file that differs only by the path of its own workspace has not changed.
+        let as_in_base = |bytes| base.relocate(found.path, bytes, area, &base.area);
+        let entry = match Entry::of(files, &found, Hash::of)? {
+            Some(Entry::File { mode, .. }) if base.is_relocated(found.path) => {
+                Some(Entry::File { content: Hash::of(&as_in_base(files.dir.read(found.path)?)[..])?, mode })
+            }
+            Some(Entry::Link { target }) => Some(Entry::Link { target: as_in_base(target) }),
+            entry => entry,
+        };
+        tree.extend(entry.map(|entry| (key, entry)));
         Ok(Skip::Nothing)
     })?;
     Ok(tree)
 }
 
 impl Base {
+    /// Undoes what has happened to each path that `undo` picks since the snapshot `changes`, and lists those paths.
+    pub fn revert(
+        &self,
+        area: &Area,
+        changes: Option<Hash>,
+        store: &Store,
+        undo: impl Fn(&Path) -> bool,
+    ) -> io::Result<Vec<PathBuf>> {
+        let changes: BTreeMap<_, _> =
+            changes.map(|changes| store.get_value::<Changes>(changes)).transpose()?.into_iter().flatten().collect();
+        let now = area.despite_modes(|| scan(area, self))?;
+        let then = |key: &Vec<u8>| changes.get(key).map_or(self.baseline.get(key), Option::as_ref);
+        let keys: BTreeSet<&Vec<u8>> = now.keys().chain(changes.keys()).chain(self.baseline.keys()).collect();
+        let mut undone = Vec::new();
+        for key in keys.into_iter().filter(|key| now.get(*key) != then(key) && undo(tree::path(key))) {
+            let path = tree::path(key);
+            area.despite_modes(|| match then(key) {
+                None => tree::clear(&area.files, path),
+                Some(Entry::File { mode, .. }) if !changes.contains_key(key) => {
+                    let content =
+                        store.put(&self.relocate(path, self.area.files.dir.read(path)?, &self.area, area)[..])?;
+                    Entry::File { content, mode: *mode }.replace(path, &area.files, store)
+                }
+                Some(entry) => entry.replace(path, &area.files, store),
+            })?;
+            undone.push(path.to_owned());
+        }
+        Ok(undone)
+    }
+
     /// The caller syncs the store.
     pub fn snapshot(&self, area: &Area, store: &Store) -> io::Result<Saved> {
-        let now = area.despite_modes(|| scan(&area.files, self))?;
+        let now = area.despite_modes(|| scan(area, self))?;
         let removed = self.baseline.keys().filter(|key| !now.contains_key(*key)).map(|key| (key.clone(), None));
         let changed = now.iter().filter(|(key, entry)| self.baseline.get(*key) != Some(entry));
         let mut changes: Changes =

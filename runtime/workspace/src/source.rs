@@ -17,7 +17,6 @@ const MAX_BYTES: u64 = 8 << 30;
 const MAX_ENTRIES: usize = 1_000_000;
 
 /// The files and folders that hold the answers.
-#[derive(Default)]
 pub struct Withheld {
     paths: HashSet<PathBuf>,
     /// So that another name for one of them is no way in.
@@ -47,13 +46,14 @@ pub(crate) fn holds_secrets(path: &Path) -> bool {
 }
 
 /// Leaves out `.git`, `.env*`, run folders, and caches that mark themselves with `CACHEDIR.TAG`, as cargo's `target` does.
-pub fn store_folder(folder: &Path, withheld: &Withheld, store: &Store) -> io::Result<Hash> {
+/// With nothing `withheld`, as for a grader, `.env*` stays too.
+pub fn store_folder(folder: &Path, withheld: Option<&Withheld>, store: &Store) -> io::Result<Hash> {
     let files = Files::open(folder)?;
     let (mut tree, mut bytes) = (Tree::new(), 0);
     files.walk(Path::new("."), |found| {
         let is_output = |path: PathBuf| RunFolder::is_one(&path) || path.join("CACHEDIR.TAG").exists();
-        if holds_secrets(found.path)
-            || withheld.identities.contains(&(found.metadata.dev(), found.metadata.ino()))
+        let identity = (found.metadata.dev(), found.metadata.ino());
+        if withheld.is_some_and(|withheld| holds_secrets(found.path) || withheld.identities.contains(&identity))
             || (found.metadata.is_dir() && is_output(folder.join(found.path)))
         {
             return Ok(Skip::Children);

@@ -111,7 +111,7 @@ pub fn clear(files: &Files, at: &Path) -> io::Result<()> {
     match files.dir.symlink_metadata(at) {
         Ok(found) if found.is_dir() => files.dir.remove_dir_all(at),
         Ok(_) => files.dir.remove_file(at),
-        Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(()),
+        Err(error) if matches!(error.kind(), io::ErrorKind::NotFound | io::ErrorKind::NotADirectory) => Ok(()),
         Err(error) => Err(error),
     }
 }

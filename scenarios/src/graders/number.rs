@@ -4,14 +4,15 @@ use crate::Problem;
 use regex::Regex;
 use std::{fmt, sync::LazyLock};
 
-/// What may stand between groups of three digits: a comma, LaTeX's two spellings, an apostrophe or a fixed space.
-const GROUPING: [&str; 7] = ["{,}", "\\,", ",", "'", "\u{a0}", "\u{2009}", "\u{202f}"];
+/// What may stand between groups of three digits: a comma, LaTeX's two spellings, an apostrophe or a space.
+const GROUPING: [&str; 8] = [" ", "{,}", "\\,", ",", "'", "\u{a0}", "\u{2009}", "\u{202f}"];
 
 static NUMBER: LazyLock<Regex> = LazyLock::new(|| {
     let grouping = GROUPING.map(regex::escape).join("|");
     let decimal = format!(r"[0-9]+(?:(?:{grouping})[0-9]+)*(?:\.[0-9]+)?(?:[eE][-+]?[0-9]+)?");
-    let pattern =
-        format!(r"\\[dt]?frac\{{(?<top>[0-9]+)\}}\{{(?<bottom>[0-9]+)\}}|(?<value>{decimal})(?:/(?<over>{decimal}))?");
+    let pattern = format!(
+        r"\\[dt]?frac\{{(?<minus>-)?(?<top>[0-9]+)\}}\{{(?<bottom>[0-9]+)\}}|(?<value>{decimal})(?:/(?<over>{decimal}))?"
+    );
     Regex::new(&pattern).expect("the pattern is fixed")
 });
 
@@ -24,7 +25,12 @@ pub enum Number {
 
 impl Number {
     pub fn last_in(text: &str) -> Option<Self> {
-        let last = NUMBER.captures_at(text, NUMBER.find_iter(text).last()?.start())?;
+        // An exponent, as in `24 m^2`, is not the answer.
+        let starts = NUMBER
+            .find_iter(text)
+            .map(|found| found.start())
+            .filter(|start| !text[..*start].trim_end_matches(['{', '-']).ends_with('^'));
+        let last = NUMBER.captures_at(text, starts.last()?)?;
         let mut before = &text[..last.get(0)?.start()];
         let (mut digits, is_whole_match) = ungroup(last.name("value").or(last.name("top"))?.as_str());
         let ends_a_word = |text: &str| text.ends_with(|c: char| c.is_alphanumeric() || matches!(c, '.' | ')'));
@@ -35,12 +41,21 @@ impl Number {
         }
         // A dash straight after a word or a number joins or subtracts: `3-5`, `COVID-19`.
         let sign = before.trim_end_matches(['$', '€', '£', '¥', '₹', '\\']).strip_suffix(['-', '−', '–']);
-        if is_whole_match && sign.is_some_and(|rest| !ends_a_word(rest) && !rest.ends_with('-')) {
+        // The whole part of a mixed number, such as `1 1/2`.
+        let whole = last
+            .name("over")
+            .and(last.name("value"))
+            .and_then(|value| value.as_str().split_once(' ')?.0.parse::<f64>().ok())
+            .filter(|_| !is_whole_match);
+        let is_signed =
+            (is_whole_match || whole.is_some()) && sign.is_some_and(|rest| !ends_a_word(rest) && !rest.ends_with('-'));
+        if is_signed != last.name("minus").is_some() {
             digits.insert(0, '-');
         }
         match last.name("over").or(last.name("bottom")) {
             Some(divisor) => {
-                Some(Self::Real(digits.parse::<f64>().ok()? / ungroup(divisor.as_str()).0.parse::<f64>().ok()?))
+                let fraction = digits.parse::<f64>().ok()? / ungroup(divisor.as_str()).0.parse::<f64>().ok()?;
+                Some(Self::Real(fraction + whole.unwrap_or(0.0).copysign(fraction)))
             }
             None => digits.parse().map(Self::Whole).or_else(|_| digits.parse().map(Self::Real)).ok(),
         }
@@ -131,6 +146,11 @@ mod tests {
             (r"\boxed{12{,}000}", "12000"),
             (r"-\frac{3}{4}", "-0.75"),
             ("3/4", "0.75"),
+            (r"\frac{-3}{4}", "-0.75"),
+            ("-1 1/2", "-1.5"),
+            ("24 m^2", "24"),
+            ("1 000 000", "1000000"),
+            ("in 2020 300", "300"),
             ("$18/day", "18"),
             ("**18.00**", "18"),
             ("1.5e3", "1500"),
@@ -143,7 +163,7 @@ mod tests {
 
     #[test]
     fn an_ambiguous_target_is_refused() {
-        for target in ["3,5", "1.234,50", "1 234", "0,125", "1.234.567", "(3)", "3-", "#DIV/0!", "none"] {
+        for target in ["3,5", "1.234,50", "1 23", "0,125", "1.234.567", "(3)", "3-", "#DIV/0!", "none"] {
             assert!(Number::target(target).is_err(), "{target}");
         }
         for target in ["1,234.50", "$18", "−3", "18.", "steps 1, 2\n#### 2,125"] {

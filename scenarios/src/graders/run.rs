@@ -54,6 +54,10 @@ impl RunRule {
             .chain(self.files.iter().flat_map(|(path, content)| [path, content]))
     }
 
+    pub fn has_files(&self) -> bool {
+        self.folder.is_some() || !self.files.is_empty()
+    }
+
     /// Each file's path in the workspace, and its content.
     pub fn files(&self, scope: &Scope) -> Result<Vec<(Arc<str>, Arc<str>)>, Problem> {
         let render = |(template, content): &(Template, Template)| {

@@ -11,26 +11,22 @@ const TITLE_ROWS: usize = 20;
 /// `columns` are those that the scenario reads.
 pub fn read(name: &str, text: &str, columns: &[String], sink: &mut Sink) -> Result<(), Problem> {
     let Some((separator, skipped)) = find_header(text, columns) else { return Ok(()) };
-    let mut rows = records(text, separator).skip(skipped);
+    // The parser forgives a stray quote, and then swallows rows. Tab-separated files often have no quoting at all.
+    let stray = stray_quote(text, separator);
+    if let Some(line) = stray.filter(|_| separator != b'\t') {
+        return Err(row_problem(name, line, "a quoted cell does not end at its quote")
+            .help("close it, and double any quote inside it"));
+    }
+    let mut rows = records(text, separator, stray.is_none()).skip(skipped);
     let header: Vec<String> = rows.next().and_then(Result::ok).iter().flatten().map(normal_name).collect();
     if let Some((_, twice)) =
         header.iter().enumerate().find(|(at, column)| !column.is_empty() && header[..*at].contains(column))
     {
         return Err(Problem::new(format_args!("{name} has two columns named `{twice}`")).help("rename one of them"));
     }
-    let mut rows = rows.peekable();
-    while let Some(row) = rows.next() {
+    for row in rows {
         let row = row.map_err(|error| Problem::new(format_args!("{name}: {error}")))?;
-        let (line, start) = row.position().map_or((0, 0), |position| (position.line(), position.byte() as usize));
-        // The parser lets a quote that never closes swallow the rest of the file.
-        if rows.peek().is_none()
-            && text[start..].matches('"').count() % 2 == 1
-            && row.iter().any(|cell| cell.contains('\n'))
-        {
-            return Err(
-                row_problem(name, line, "a quote is never closed").help("close it, and double any quote inside a cell")
-            );
-        }
+        let line = row.position().map_or(0, |position| position.line());
         if filled(&row) == 0 {
             continue;
         }
@@ -41,7 +37,7 @@ pub fn read(name: &str, text: &str, columns: &[String], sink: &mut Sink) -> Resu
         }
         let cells = header.iter().zip(row.iter().chain(std::iter::repeat(""))).filter(|(column, _)| !column.is_empty());
         let fields: Fields =
-            cells.map(|(column, cell)| (column.clone(), cell.trim().replace("\r\n", "\n").into())).collect();
+            cells.map(|(column, cell)| (column.clone(), unpadded(cell).replace("\r\n", "\n").into())).collect();
         if sink(fields)?.is_break() {
             break;
         }
@@ -53,7 +49,7 @@ pub fn read(name: &str, text: &str, columns: &[String], sink: &mut Sink) -> Resu
 /// failing that, the first of the widest rows under the separator that splits the most rows.
 fn find_header(text: &str, columns: &[String]) -> Option<(u8, usize)> {
     let candidates = b",;\t|".iter().flat_map(|separator| {
-        let rows: Vec<StringRecord> = records(text, *separator).take(TITLE_ROWS).flatten().collect();
+        let rows: Vec<StringRecord> = records(text, *separator, true).take(TITLE_ROWS).flatten().collect();
         let split = rows.iter().filter(|row| row.len() > 1).count();
         rows.into_iter().enumerate().map(move |(skipped, row)| (*separator, split, skipped, row))
     });
@@ -66,13 +62,37 @@ fn find_header(text: &str, columns: &[String]) -> Option<(u8, usize)> {
     best.map(|(separator, _, skipped, _)| (separator, skipped))
 }
 
-fn records(text: &str, separator: u8) -> StringRecordsIntoIter<&[u8]> {
+fn records(text: &str, separator: u8, is_quoted: bool) -> StringRecordsIntoIter<&[u8]> {
     ReaderBuilder::new()
         .delimiter(separator)
         .has_headers(false)
         .flexible(true)
+        .quoting(is_quoted)
         .from_reader(text.as_bytes())
         .into_records()
+}
+
+/// The line of the first quoted cell whose closing quote is missing, or is followed by more text.
+fn stray_quote(text: &str, separator: u8) -> Option<u64> {
+    let (bytes, mut at) = (text.as_bytes(), 0);
+    let ends_cell = |byte: &u8| [separator, b'\n', b'\r'].contains(byte);
+    while at < bytes.len() {
+        let start = at;
+        while bytes.get(at) == Some(&b'"') {
+            at = bytes[at + 1..].iter().position(|byte| *byte == b'"').map_or(usize::MAX, |length| at + length + 2);
+        }
+        let rest = bytes.get(at..).map(|rest| rest.split(ends_cell).next().unwrap_or_default());
+        match rest.filter(|rest| at == start || rest.trim_ascii().is_empty()) {
+            Some(rest) => at += rest.len() + 1,
+            None => return Some(text[..start].matches('\n').count() as u64 + 1),
+        }
+    }
+    None
+}
+
+/// Padding goes, and the indentation of code stays.
+fn unpadded(cell: &str) -> &str {
+    if cell.contains('\n') || cell.starts_with("    ") || cell.starts_with('\t') { cell } else { cell.trim() }
 }
 
 fn filled(row: &StringRecord) -> usize {
@@ -109,6 +129,7 @@ mod tests {
     fn a_table_that_could_be_misread_is_refused() {
         assert_eq!(rows("input\na, b\n"), Err("t.csv, line 2: 2 cells, but the header has 1".into()));
         assert_eq!(rows("input,Input\na,b\n"), Err("t.csv has two columns named `input`".into()));
-        assert_eq!(rows("input\n\"a\nb\nc\n"), Err("t.csv, line 2: a quote is never closed".into()));
+        assert_eq!(rows("input\n\"a\nb\nc\n"), Err("t.csv, line 2: a quoted cell does not end at its quote".into()));
+        assert_eq!(rows("input\tn\n\"Hi\" she said\t1\n").as_deref(), Ok(r#"[{"input":"\"Hi\" she said","n":"1"}]"#));
     }
 }

@@ -96,7 +96,13 @@ impl Reading for Chunks {
         self.event(body).map(drop)
     }
 
-    fn reply(self, salt: usize) -> Result<Reply, ModelError> {
+    fn reply(mut self, salt: usize) -> Result<Reply, ModelError> {
+        // Some servers leave a model's thinking in its text, where a grader would take it for the answer.
+        if let Some(rest) = self.text.trim_start().strip_prefix("<think>") {
+            let (thought, answer) = rest.split_once("</think>").unwrap_or((rest, ""));
+            self.reasoning += thought.trim();
+            self.text = answer.trim_start().to_owned();
+        }
         let finish = self.finish.ok_or_else(unfinished)?;
         let reasoning =
             (!self.reasoning.is_empty()).then(|| Part::Reasoning { text: self.reasoning.into(), opaque: None });

@@ -152,7 +152,13 @@ fn credentials(before: &[u8], after: &[u8], basic: bool) -> Option<Range<usize>>
         true => value.len() >= 8 && (digits || long || humps >= 3 || value.ends_with(b"=")),
         false => !basic && value.len() >= 20 && digits && is_random(value),
     };
-    secret.then_some(0..value.len())
+    // Tests spell their tokens with words.
+    let is_made_up = value.split(|c| !c.is_ascii_alphabetic()).any(|word| {
+        ["test", "fake", "dummy", "mock", "example", "token"]
+            .iter()
+            .any(|made_up| word.eq_ignore_ascii_case(made_up.as_bytes()))
+    });
+    (secret && !(is_made_up && value.len() < 32)).then_some(0..value.len())
 }
 
 /// A key of 40 characters has no shape of its own, so only its label gives it away.

@@ -59,7 +59,7 @@ fn configured_secrets_are_redacted_unless_they_are_placeholders() {
 fn source_code_is_left_alone() {
     let source = r#"
         token = get_token(); password: String, task-sk-learn-compatible-estimators sk-learn-compatible-estimators-v2
-        Authorization: Bearer {token} "Authorization: Bearer $TOKEN" Authorization: Bearer YOUR_API_TOKEN
+        Authorization: Bearer {token} "Authorization": "Bearer test-token-123" "Authorization: Bearer $TOKEN" Authorization: Bearer YOUR_API_TOKEN
         postgres://user:${PASS}@db https://user:password@host http://localhost:8000/@scope ssh://git@host:22
         3f786850e387550fdab836ed7e6dc881de23001b 123e4567-e89b-12d3-a456-426614174000 npm_config_user_agent
         hf_hub_download aws_secret_access_key = credentials.secret_access_key; Basic authentication
