@@ -1,6 +1,8 @@
 //! Drives the real `troupe` binary, with models mocked at the wire. Tests that need a download or another program are
 //! `#[ignore]`d with what they need, and `.ci/run` runs them.
 
+#![allow(clippy::unwrap_used, reason = "a panic is how a test fails")]
+
 mod flows;
 mod gate;
 mod local;

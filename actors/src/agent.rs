@@ -88,6 +88,7 @@ impl Conversation {
                 tools: &kit.specs,
                 history: &mut self.history,
                 settings: &settings,
+                output: None,
             };
             let ask = model_call::ask(&context, self.position, &place, request);
             let answered = context.ledger.call(&place, setup.and(self.digest.0), ask).await?;

@@ -28,6 +28,9 @@ pub struct Team {
     inputs: Arc<BTreeMap<String, Hash>>,
 }
 
+/// In the order of a plan's variants.
+pub type Teams = Vec<Arc<Team>>;
+
 pub struct Member {
     pub endpoint: Arc<Endpoint>,
     /// `provider/name`.
@@ -95,7 +98,7 @@ impl Cast {
     }
 
     /// The team of each variant. Only those for which `calls` holds get their keys and models.
-    pub fn teams(&mut self, edition: &Edition, calls: impl Fn(&Text) -> bool) -> Result<Vec<Arc<Team>>, Problem> {
+    pub fn teams(&mut self, edition: &Edition, calls: impl Fn(&Text) -> bool) -> Result<Teams, Problem> {
         let plan = &*edition.current;
         let named = || {
             plan.variants

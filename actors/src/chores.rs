@@ -91,7 +91,7 @@ async fn grade(context: &Context, grader: &Grader) -> Result<Grade, Interrupt> {
             tree.map_or(Ok(()), |tree| lay_over(tree, &area.files, &run.store))?;
             files
                 .iter()
-                .try_for_each(|(path, content)| put_file(&area.files, path.as_ref().as_ref(), content.as_bytes()))
+                .try_for_each(|[path, content]| put_file(&area.files, path.as_ref().as_ref(), content.as_bytes()))
         })
     };
     on_files(lay).await?;

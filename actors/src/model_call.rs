@@ -44,14 +44,16 @@ pub async fn ask(
         let error = format!("{}: {failure}", member.model);
         context.ledger.record(Event::CallFailed { place: place.clone(), error: error.as_str().into() })?;
         match failure.kind {
-            ErrorKind::Rejected | ErrorKind::ContextOverflow => return Err(Interrupt::Failed(error)),
+            ErrorKind::Rejected | ErrorKind::Barred | ErrorKind::ContextOverflow => {
+                return Err(Interrupt::Failed(error));
+            }
             _ if failures == provider.retries => {
                 return Err(Interrupt::Failed(format!("{error} (tried {} times)", failures + 1)));
             }
             ErrorKind::RateLimited { retry_after } => {
                 permit.pause = retry_after.map(|pause| pause.min(LONGEST_BACK_OFF))
             }
-            ErrorKind::Transient => {}
+            ErrorKind::Transient | ErrorKind::Broken => {}
         }
         drop(permit);
         context.run.host.notify(Notice::Retrying { error: &error });

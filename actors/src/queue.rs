@@ -76,11 +76,12 @@ pub struct Queue {
     pub choice: (bool, Option<TrialId>),
 }
 
+type Next = Result<(Ticket, Row), Error>;
 type Pending = (Ticket, Row, crate::workspace::BaseRecipe);
 
 impl Queue {
     /// How many trials there are to do, and each with its row so far. `over` is how many need nothing more.
-    pub fn open(self, over: u64) -> Result<(u64, impl Iterator<Item = Result<(Ticket, Row), Error>> + Send), Error> {
+    pub fn open(self, over: u64) -> Result<(u64, impl Iterator<Item = Next> + Send), Error> {
         let queue = Arc::new(self);
         let variants = || queue.editions.iter().flat_map(|edition| &edition.current.variants);
         let is_copied = variants().any(|variant| variant.writes());

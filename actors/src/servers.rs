@@ -19,8 +19,10 @@ const STDERR_KEPT: usize = 2048;
 /// An agent's position in its variant, and a server's among that agent's.
 pub type Key = (usize, usize);
 
+type Started = (Arc<Connection>, Option<Child>);
+
 #[derive(Default)]
-pub struct Servers(Mutex<HashMap<Key, (Arc<Connection>, Option<Child>)>>);
+pub struct Servers(Mutex<HashMap<Key, Started>>);
 
 struct McpTool {
     server: usize,

@@ -4,6 +4,7 @@
 //! checked. This crate reads the scenario's own files, and does no other I/O.
 
 mod agent;
+pub mod catalog;
 mod command;
 mod digest;
 mod document;

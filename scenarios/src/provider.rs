@@ -21,6 +21,13 @@ pub enum Api {
 pub struct Price {
     pub input: f64,
     pub output: f64,
+    /// For tokens read from the prompt cache, and written to it. By default, as `input`.
+    pub cache_read: Option<f64>,
+    pub cache_write: Option<f64>,
+}
+
+impl Price {
+    pub const FREE: Self = Self { input: 0.0, output: 0.0, cache_read: None, cache_write: None };
 }
 
 #[derive(Debug, Clone, Serialize)]
@@ -158,7 +165,7 @@ impl Provider {
             base_url_env: built_in.and_then(|built_in| built_in.base_url_env),
             api_key_env: spec.api_key_env.or_else(|| built_in?.api_key_env.map(str::to_owned)),
             headers: spec.headers,
-            price: spec.price.or(is_free.then_some(Price { input: 0.0, output: 0.0 })),
+            price: spec.price.or(is_free.then_some(Price::FREE)),
             retries: spec.retries.unwrap_or(4),
             idle_timeout: spec.idle_timeout.map_or(Duration::from_secs(300), |span| span.0),
             call_timeout: spec.call_timeout.map_or(Duration::from_secs(3600), |span| span.0),

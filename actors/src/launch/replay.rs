@@ -2,7 +2,7 @@
 
 use crate::{
     Error, Host,
-    cast::{Cast, Team},
+    cast::{Cast, Teams},
     context::RunContext,
     edition::{Edition, Slot},
     ledger::Ledger,
@@ -38,7 +38,7 @@ pub struct Difference {
 struct Original {
     reader: Reader,
     /// By plan and amendment.
-    editions: HashMap<(u32, Option<u32>), (Edition, Vec<Arc<Team>>)>,
+    editions: HashMap<(u32, Option<u32>), (Edition, Teams)>,
 }
 
 /// `changed` is a scenario to replay in place of the run's own.

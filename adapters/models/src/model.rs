@@ -11,6 +11,12 @@ pub trait Model: Send + Sync {
     /// Makes one attempt at one call. Dropping the future abandons the call.
     async fn complete(&self, request: Request<'_>) -> Result<Reply, ModelError>;
 
+    /// Before the run: fails, with the fix, if `model` cannot take these tools or settings. Otherwise it gives the names
+    /// of any settings that it will not apply.
+    fn accepts(&self, _model: &str, _tools: &[ToolSpec], _settings: &Settings) -> Result<Vec<&'static str>, String> {
+        Ok(Vec::new())
+    }
+
     /// How many calls the model can work on at once, if that is known. Others wait outside their time limit.
     fn capacity(&self) -> Option<usize> {
         None
@@ -25,6 +31,8 @@ pub struct Request<'a> {
     pub tools: &'a [ToolSpec],
     pub history: &'a mut History,
     pub settings: &'a Settings,
+    /// A JSON Schema that the final reply should follow.
+    pub output: Option<&'a serde_json::Value>,
 }
 
 impl Request<'_> {
@@ -43,13 +51,17 @@ pub struct ModelError {
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum ErrorKind {
-    /// Another attempt may succeed.
+    /// The server did not take the call. Another attempt may succeed.
     Transient,
+    /// Likewise, but the server may have done, and billed, some of the work.
+    Broken,
     RateLimited {
         retry_after: Option<Duration>,
     },
     /// The conversation no longer fits the model.
     ContextOverflow,
+    /// The key is bad or the quota is spent, so every call to this provider would fail.
+    Barred,
     /// The same request would fail the same way.
     Rejected,
 }

@@ -24,6 +24,16 @@ pub enum Part {
         opaque: Option<Text>,
     },
     ToolCall(ToolCall),
+    /// An image or a PDF that comes with a prompt.
+    Attachment(Attachment),
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Attachment {
+    pub name: Text,
+    /// Such as `image/png` or `application/pdf`.
+    pub media_type: Text,
+    pub base64: Text,
 }
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]

@@ -59,7 +59,7 @@ impl RunRule {
     }
 
     /// Each file's path in the workspace, and its content.
-    pub fn files(&self, scope: &Scope) -> Result<Vec<(Arc<str>, Arc<str>)>, Problem> {
+    pub fn files(&self, scope: &Scope) -> Result<Vec<[Arc<str>; 2]>, Problem> {
         let render = |(template, content): &(Template, Template)| {
             let path = template.render_filled(scope)?;
             if !Path::new(&*path).components().all(|part| matches!(part, Component::Normal(_) | Component::CurDir)) {
@@ -68,7 +68,7 @@ impl RunRule {
                     .problem(format_args!("`{path}` is not inside the workspace"))
                     .help("give a relative path"));
             }
-            Ok((path, content.render(scope)?))
+            Ok([path, content.render(scope)?])
         };
         self.files.iter().map(render).collect()
     }

@@ -33,7 +33,7 @@ impl Dialect for OpenaiChat {
         Vec::from_iter(key.map(|key| ("authorization", format!("Bearer {key}"))))
     }
 
-    fn body(&self, Request { model, system, tools, history, settings }: Request<'_>) -> Body {
+    fn body(&self, Request { model, system, tools, history, settings, .. }: Request<'_>) -> Body {
         let tools = Body::list(tools, |tool, json| {
             json.raw(r#"{"type":"function","function":{"name":"#).value(&tool.name);
             json.raw(r#","description":"#)
