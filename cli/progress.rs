@@ -59,6 +59,9 @@ impl Progress {
                     .warn(format!("The workspace leaves out {what}: {}{more}", paths[..paths.len().min(5)].join(", ")));
             }
             Notice::SettingUp { command } => display.warn(format!("Setting up: {command}")),
+            Notice::CapReached { why } => {
+                display.say(&format!("Stopping: {why}. To spend more, resume with `--set limits.max_cost=DOLLARS`."))
+            }
             Notice::TrialStarted => display.live += 1,
             Notice::Retrying { error } => display.warn(format!("Retrying: {error}")),
             Notice::TrialStopped(row) => display.count(row),

@@ -38,6 +38,9 @@ pub fn print(summary: &Summary, json: bool, out: &mut dyn Write) -> io::Result<(
             variant.name
         ));
     }
+    lines.extend(
+        summary.not_applied.iter().map(|(model, settings)| format!("Not applied to {model}: {}", settings.join(", "))),
+    );
     lines.extend(summary.unmet.iter().map(|unmet| format!("Not met: {unmet}")));
     lines.push(format!("Run {}: {}", summary.run, trials(&summary.trials)));
     lines.iter().try_for_each(|line| writeln!(out, "{}", plain(line)))

@@ -3,11 +3,11 @@
 use crate::{
     arguments::Scenario,
     exit::{Exit, Failure, json_line},
-    results::{count, table},
+    results::{count, dollars, table},
 };
 use serde_json::json;
 use std::io::Write;
-use troupe_scenarios::{Flow, Outline, Plan, Problem, Recipe, Variant};
+use troupe_scenarios::{Estimate, Flow, Outline, Plan, Problem, Recipe, Variant};
 use troupe_views::plain;
 
 impl Scenario {
@@ -43,29 +43,53 @@ pub fn plan(scenario: &Scenario, json: bool, out: &mut dyn Write) -> Result<Exit
     let outline = scenario.outline()?;
     let (name, tasks, repeats, trials) =
         (outline.name.clone(), outline.tasks.count(), outline.repeats, outline.trials());
-    let mut rows: Vec<Vec<String>> = outline.points.iter().map(|point| vec![point.name.clone()]).collect();
-    match outline.unavailable() {
-        Some(problem) => eprintln!("This scenario cannot run yet: {problem}"),
-        None => {
-            let plan = Plan::new(outline)?;
-            plan.rehearse()?;
-            rows.iter_mut().zip(&plan.variants).for_each(|(row, variant)| row.push(describe(variant)));
+    let names: Vec<String> = outline.points.iter().map(|point| point.name.clone()).collect();
+    let plan = match outline.unavailable() {
+        Some(problem) => {
+            eprintln!("This scenario cannot run yet: {problem}");
+            None
         }
-    }
-    let each = tasks * u64::from(repeats);
+        None => Some(Plan::new(outline).and_then(|plan| plan.rehearse().map(|()| plan))?),
+    };
+    let (each, estimates) = (tasks * u64::from(repeats), plan.as_ref().map(Plan::estimates).unwrap_or_default());
+    let flows: Vec<String> = plan.iter().flat_map(|plan| &plan.variants).map(|variant| describe(variant)).collect();
+    let total = estimates.iter().copied().reduce(Estimate::and);
     if json {
-        let variants: Vec<_> =
-            rows.iter().map(|row| json!({"name": row[0], "trials": each, "flow": row.get(1)})).collect();
-        json_line(
-            out,
-            &json!({"name": name, "trials": trials, "tasks": tasks, "repeats": repeats, "variants": variants}),
-        )?;
-    } else {
-        writeln!(out, "{}: {}\n", plain(&name), size(rows.len(), tasks, repeats))?;
-        rows.iter_mut().for_each(|row| row.insert(1, each.to_string()));
-        writeln!(out, "{}", table(&["variant", "trials", "flow"], rows))?;
+        let variant = |(at, name): (usize, &String)| {
+            let (calls, cost) = estimates.get(at).map(|estimate| (estimate.calls, estimate.cost_usd)).unzip();
+            json!({"name": name, "trials": each, "calls": calls, "cost_usd": cost, "flow": flows.get(at)})
+        };
+        let (variants, (calls, cost)) = (
+            Vec::from_iter(names.iter().enumerate().map(variant)),
+            total.map(|total| (total.calls, total.cost_usd)).unzip(),
+        );
+        let sizes = json!({"name": name, "trials": trials, "tasks": tasks, "repeats": repeats, "calls": calls, "cost_usd": cost, "variants": variants});
+        return Ok(json_line(out, &sizes).map(|()| Exit::Done)?);
+    }
+    writeln!(out, "{}: {}\n", plain(&name), size(names.len(), tasks, repeats))?;
+    let row = |(at, name): (usize, String)| {
+        let known = estimates.get(at).into_iter().flat_map(|estimate| ranges(*estimate)).chain(flows.get(at).cloned());
+        [name, each.to_string()].into_iter().chain(known).collect()
+    };
+    writeln!(
+        out,
+        "{}",
+        table(&["variant", "trials", "calls", "cost", "flow"], names.into_iter().enumerate().map(row))
+    )?;
+    if let Some([calls, cost]) = total.map(ranges) {
+        let cap = plan
+            .and_then(|plan| plan.max_cost)
+            .map(|cap| format!(", capped at {}", dollars(Some(cap))))
+            .unwrap_or_default();
+        writeln!(out, "\nModel calls: {calls}. Cost: {cost}{cap}.")?;
     }
     Ok(Exit::Done)
+}
+
+fn ranges(Estimate { calls, cost_usd }: Estimate) -> [String; 2] {
+    let range = |low: String, high: String| if low == high { low } else { format!("{low} to {high}") };
+    let (low, high) = cost_usd.unzip();
+    [range(calls.0.to_string(), calls.1.to_string()), range(dollars(low), dollars(high))]
 }
 
 fn size(variants: usize, tasks: u64, repeats: u32) -> String {

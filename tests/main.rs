@@ -14,6 +14,7 @@ mod peers;
 mod resume;
 mod reuse;
 mod sandbox;
+mod spending;
 mod support;
 mod views;
 mod workspaces;

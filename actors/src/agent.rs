@@ -1,13 +1,13 @@
 //! The agent actor: one conversation, and the loop that takes a prompt to its reply.
 
-use crate::{cast::Kit, context::Context, gate::Passage, ledger::Interrupt, model_call, session};
+use crate::{cast::Kit, context::Context, gate::Passage, ledger::Interrupt, model_call::ModelCall, session, window};
 use agent_client_protocol_schema::v1::{ContentBlock, PromptRequest, PromptResponse, StopReason};
 use ractor::{Actor, ActorProcessingErr, ActorRef};
 use std::sync::Arc;
 use troupe_journal::codec;
 use troupe_models::{History, Request, Settings};
 use troupe_scenarios::Digest;
-use troupe_session::{Answer, Finish, Message, Part, Place, Turn, tool_calls};
+use troupe_session::{Answer, Finish, Message, Part, Place, Size, Turn, tool_calls};
 
 pub struct Agent;
 
@@ -26,6 +26,9 @@ pub struct Conversation {
     history: History,
     /// Of every message so far.
     digest: Digest,
+    size: Size,
+    /// Whether it has been summarised since the model last replied.
+    is_shortest: bool,
 }
 
 impl Actor for Agent {
@@ -64,8 +67,15 @@ impl Conversation {
         position: usize,
         past: Vec<Message>,
     ) -> Self {
-        let mut conversation =
-            Self { context, session, position, history: History::default(), digest: Digest::default() };
+        let mut conversation = Self {
+            context,
+            session,
+            position,
+            history: History::default(),
+            digest: Digest::default(),
+            size: Size::default(),
+            is_shortest: false,
+        };
         past.into_iter().for_each(|message| conversation.push(message));
         conversation
     }
@@ -79,6 +89,9 @@ impl Conversation {
         let kit = self.kit().await?;
         let setup = digest(&(&member.model, system, kit.names(), &settings));
 
+        let preamble =
+            system.len() + kit.specs.iter().map(|spec| spec.description.len() + spec.parameters.len()).sum::<usize>();
+
         self.push(Message::User(request.prompt.iter().filter_map(part).collect()));
         let mut place = Place { turn: turn.key.clone(), call: 0 };
         loop {
@@ -90,7 +103,9 @@ impl Conversation {
                 settings: &settings,
                 output: None,
             };
-            let ask = model_call::ask(&context, self.position, &place, request);
+            let call =
+                ModelCall { context: &context, agent, member, place: &place, limits: Some(&trial.variant.limits) };
+            let ask = window::next(call, request, self.size.with_preamble(preamble), self.is_shortest);
             let answered = context.ledger.call(&place, setup.and(self.digest.0), ask).await?;
             self.take(&answered.answer, &mut place);
             let Answer::Model { reply, .. } = &answered.answer else { continue };
@@ -99,7 +114,7 @@ impl Conversation {
                 Finish::Truncated => return Ok(StopReason::MaxTokens),
                 Finish::Refused => return Ok(StopReason::Refusal),
                 // An agent that had finished goes on if its work was lost with its workspace.
-                Finish::Done if is_last && !context.ledger.has(&place) && !context.owes_notice(self.position) => {
+                Finish::Done if is_last && !context.ledger.has(&place) && !context.owes_notice(agent) => {
                     return Ok(StopReason::EndTurn);
                 }
                 Finish::Done => {}
@@ -124,11 +139,24 @@ impl Conversation {
 
     fn take(&mut self, answer: &Answer, place: &mut Place) {
         place.call += 1;
-        answer.message().into_iter().for_each(|message| self.push(message));
+        self.is_shortest = matches!(answer, Answer::Summary { .. });
+        match answer.message() {
+            Some(message) => self.push(message),
+            None => {
+                let mut messages = std::mem::take(&mut self.history).messages().to_vec();
+                answer.apply(&mut messages);
+                (self.digest, self.size) = Default::default();
+                messages.into_iter().for_each(|message| self.push(message));
+            }
+        }
+        if let Answer::Model { reply: troupe_session::Reply { usage: Some(usage), .. }, .. } = answer {
+            self.size = Size::counted(*usage);
+        }
     }
 
     fn push(&mut self, message: Message) {
         self.digest = self.digest.and(digest(&message).0);
+        self.size = self.size.and(&message);
         self.history.push(message);
     }
 }

@@ -55,6 +55,11 @@ impl Kit {
 }
 
 impl Team {
+    /// Whether a provider that it needs can take no more calls.
+    pub fn is_barred(&self) -> bool {
+        self.members.iter().any(|member| member.endpoint.barred.get().is_some())
+    }
+
     /// The stored tree of a grader's folder, if it has one.
     pub fn files_of(&self, rule: &RunRule, scope: &Scope) -> Result<Option<Hash>, Problem> {
         let tree = |folder: &troupe_scenarios::Template| {
@@ -69,12 +74,19 @@ pub struct Cast {
     tools: Vec<Arc<dyn Tool>>,
     /// Variants that use the same server share its admission.
     endpoints: HashMap<String, Arc<Endpoint>>,
+    not_applied: BTreeMap<Text, Vec<Text>>,
     local: HashMap<Text, Arc<LocalModel>>,
 }
 
 impl Cast {
     pub fn new(host: Host) -> Self {
-        Self { host, tools: troupe_tools::built_in(), endpoints: HashMap::new(), local: HashMap::new() }
+        Self {
+            host,
+            tools: troupe_tools::built_in(),
+            endpoints: HashMap::new(),
+            not_applied: BTreeMap::new(),
+            local: HashMap::new(),
+        }
     }
 
     /// Finds what this machine lacks for `variant`, with nothing downloaded or loaded.
@@ -122,14 +134,21 @@ impl Cast {
         named().map(team).collect()
     }
 
+    /// By model, the settings that it will not get.
+    pub fn not_applied(&mut self) -> BTreeMap<Text, Vec<Text>> {
+        std::mem::take(&mut self.not_applied)
+    }
+
     pub fn endpoints(self) -> Vec<Arc<Endpoint>> {
         self.endpoints.into_values().collect()
     }
 
     /// Without `plan`, it has no model behind it.
     fn member(&mut self, agent: &Agent, variant: &Variant, plan: Option<&Plan>) -> Result<Member, Problem> {
-        let endpoint =
-            plan.map_or_else(|| Ok(Arc::new(Endpoint::new(Source::Absent))), |plan| self.endpoint(agent, plan))?;
+        let endpoint = plan.map_or_else(
+            || Ok(Arc::new(Endpoint::new(Source::Absent, &agent.provider))),
+            |plan| self.endpoint(agent, plan),
+        )?;
         let kit = self.kit(agent, variant)?;
         if let Some(model) = self.local.get(&agent.model).filter(|_| agent.provider.api == Api::Local) {
             model.accepts(&kit.specs, &agent.settings).map_err(at_model(agent))?;
@@ -167,7 +186,7 @@ impl Cast {
             (None, Api::Local) => Source::Model(self.load(agent, plan).map_err(at_model(agent))?),
             (None, _) => Source::Model(troupe_models::connect(provider)?),
         };
-        Ok(self.endpoints.entry(key).or_insert(Arc::new(Endpoint::new(source))).clone())
+        Ok(self.endpoints.entry(key).or_insert(Arc::new(Endpoint::new(source, provider))).clone())
     }
 
     fn load(&mut self, agent: &Agent, plan: &Plan) -> Result<Arc<LocalModel>, LoadError> {

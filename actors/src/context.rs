@@ -17,6 +17,8 @@ pub struct RunContext {
     pub folder: RunFolder,
     pub store: Store,
     pub halt: CancellationToken,
+    /// Set if the run has a spend cap.
+    pub budget: std::sync::OnceLock<crate::budget::Budget>,
     /// Why the run was halted, if not by its host.
     pub failure: std::sync::OnceLock<crate::Error>,
 }
@@ -28,6 +30,7 @@ impl RunContext {
             store: Store::open(&folder)?,
             folder,
             halt: host.stop.child_token(),
+            budget: Default::default(),
             failure: Default::default(),
         })
     }
@@ -66,6 +69,11 @@ impl Context {
         let left =
             |limit: Duration| limit.checked_sub(self.ledger.clock.worked()).ok_or(Interrupt::Spent(Limit::Timeout));
         self.brief.trial.variant.limits.timeout.map(left).transpose()
+    }
+
+    /// Whether `agent` has yet to be told that its workspace was restored.
+    pub fn owes_notice(&self, agent: &troupe_scenarios::Agent) -> bool {
+        self.ledger.read(|state| state.owes_notice) && agent.can_write()
     }
 
     pub fn may_go_on(&self) -> Result<(), Interrupt> {

@@ -9,7 +9,6 @@ use std::{
     sync::{Arc, Mutex, MutexGuard},
     time::Duration,
 };
-
 use tokio_util::sync::CancellationToken;
 use troupe_journal::Log;
 use troupe_scenarios::{Digest, Limits, Problem};
@@ -145,7 +144,7 @@ impl Ledger {
         let call = match &self.recording {
             Some(recording) => {
                 let call = recording.answer(place, request)?;
-                if let Answer::Model { .. } = call.answer {
+                if call.answer.billed().is_some() && self.read(|state| state.conclusion.is_none()) {
                     self.begin_model_call(place, &recording.limits)?;
                 }
                 call

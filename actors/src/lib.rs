@@ -7,7 +7,9 @@
 //!     └── agent, one for each conversation (the loop and the gate)
 //! ```
 
+mod admission;
 mod agent;
+mod budget;
 mod cast;
 mod chores;
 mod clock;
@@ -35,6 +37,7 @@ mod supervision;
 #[cfg(test)]
 mod tests;
 mod watch;
+mod window;
 mod workspace;
 
 pub use control::{Order, send};

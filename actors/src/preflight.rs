@@ -14,6 +14,12 @@ pub fn check(plan: &Plan, host: &Host) -> Result<(), Problem> {
 /// All that `variant` needs of this machine, but for its models.
 pub fn check_machine(variant: &Variant, plan: &Plan) -> Result<(), Problem> {
     check_scripts(variant, plan)?;
+    if let Some(agent) = variant.agents.iter().find(|agent| plan.max_cost.is_some() && agent.facts.price.is_none()) {
+        let problem = agent
+            .model_origin
+            .problem(format_args!("`max_cost` cannot hold, because the model `{}` has no price", agent.model));
+        return Err(problem.help("give its provider or its agent one, as in `price: {input: 0.25, output: 2}`"));
+    }
     guard::policy(variant.safety.policy.as_ref())?;
     guard::check_grants(variant).and_then(|()| check_programs(variant)).and_then(|()| check_server_keys(variant))
 }

@@ -1,12 +1,18 @@
 //! The provider actor: it decides when each call to one endpoint may start. Replies never pass through it.
 
+use crate::admission::{Admission, Ending};
 use ractor::{Actor, ActorProcessingErr, ActorRef};
-use std::{collections::VecDeque, sync::Arc, time::Duration};
+use std::{
+    collections::VecDeque,
+    sync::{Arc, OnceLock},
+    time::Duration,
+};
 use tokio::{
     sync::{oneshot, watch},
     time::Instant,
 };
 use troupe_models::Model;
+use troupe_scenarios::Rates;
 
 const PATIENCE: Duration = Duration::from_secs(10);
 
@@ -20,25 +26,34 @@ pub enum Source {
 
 pub struct Endpoint {
     pub source: Source,
+    rates: Rates,
+    retries: u32,
+    /// Why no call can succeed, once that is known.
+    pub barred: OnceLock<String>,
     /// Replaced when the actor is restarted.
-    pub actor: watch::Sender<Option<ActorRef<Message>>>,
+    actor: watch::Sender<Option<ActorRef<Message>>>,
 }
 
 impl Endpoint {
-    pub fn new(source: Source) -> Self {
-        Self { source, actor: watch::Sender::new(None) }
+    pub fn new(source: Source, provider: &troupe_scenarios::Provider) -> Self {
+        let capacity =
+            if let Source::Model(model) = &source { model.capacity().map(|calls| calls as u32) } else { None };
+        let rates =
+            Rates { max_concurrent: provider.rates.max_concurrent.into_iter().chain(capacity).min(), ..provider.rates };
+        Self { source, rates, retries: provider.retries, barred: OnceLock::new(), actor: watch::Sender::new(None) }
     }
 
-    /// Waits for the call's turn, through any restart of the actor.
-    pub async fn admit(&self) -> Permit {
+    /// Waits for the turn of a call of about `tokens`, through any restart of the actor.
+    pub async fn admit(&self, tokens: u64) -> Result<Permit, String> {
         let mut actors = self.actor.subscribe();
         loop {
             let (reply, permit) = oneshot::channel();
-            let _ = actors.borrow_and_update().as_ref().map(|actor| actor.cast(Message::Admit(reply)));
-            if let Ok(permit) = permit.await {
-                return permit;
+            let _ = actors.borrow_and_update().as_ref().map(|actor| actor.cast(Message::Admit(tokens, reply)));
+            match (permit.await, self.barred.get()) {
+                (_, Some(error)) => return Err(error.clone()),
+                (Ok(permit), None) => return Ok(permit),
+                (Err(_), None) => drop(actors.changed().await),
             }
-            let _ = actors.changed().await;
         }
     }
 }
@@ -63,21 +78,19 @@ pub async fn watch(endpoint: Arc<Endpoint>) {
 /// Gives its place back when dropped, however the call ended.
 pub struct Permit {
     actor: ActorRef<Message>,
-    /// How long the server asked all callers to stay away.
-    pub pause: Option<Duration>,
+    started: (u64, u64),
+    pub ending: Ending,
 }
 
 impl Drop for Permit {
     fn drop(&mut self) {
-        let _ = self.actor.cast(Message::Release { pause: self.pause });
+        let _ = self.actor.cast(Message::Release(std::mem::take(&mut self.ending), self.started));
     }
 }
 
 pub enum Message {
-    Admit(oneshot::Sender<Permit>),
-    Release {
-        pause: Option<Duration>,
-    },
+    Admit(u64, oneshot::Sender<Permit>),
+    Release(Ending, (u64, u64)),
     Wake,
     Ping(oneshot::Sender<()>),
     #[cfg(test)]
@@ -86,54 +99,60 @@ pub enum Message {
 
 pub struct Provider;
 
-pub struct Admission {
+pub struct Line {
+    endpoint: Arc<Endpoint>,
+    admission: Admission,
     /// At most one for each live agent.
-    waiting: VecDeque<oneshot::Sender<Permit>>,
-    free: usize,
-    paused_until: Instant,
+    waiting: VecDeque<(u64, oneshot::Sender<Permit>)>,
+    wakes_at: Option<Instant>,
 }
 
 impl Actor for Provider {
     type Msg = Message;
-    type State = Admission;
+    type State = Line;
     type Arguments = Arc<Endpoint>;
 
-    async fn pre_start(
-        &self,
-        myself: ActorRef<Message>,
-        endpoint: Arc<Endpoint>,
-    ) -> Result<Admission, ActorProcessingErr> {
-        let capacity = if let Source::Model(model) = &endpoint.source { model.capacity() } else { None };
+    async fn pre_start(&self, myself: ActorRef<Message>, endpoint: Arc<Endpoint>) -> Result<Line, ActorProcessingErr> {
         endpoint.actor.send_replace(Some(myself));
-        Ok(Admission { waiting: VecDeque::new(), free: capacity.unwrap_or(usize::MAX), paused_until: Instant::now() })
+        let admission = Admission::new(endpoint.rates, endpoint.retries, Instant::now());
+        Ok(Line { endpoint, admission, waiting: VecDeque::new(), wakes_at: None })
     }
 
     async fn handle(
         &self,
         myself: ActorRef<Message>,
         message: Message,
-        state: &mut Admission,
+        line: &mut Line,
     ) -> Result<(), ActorProcessingErr> {
+        let now = Instant::now();
         match message {
-            Message::Admit(reply) => state.waiting.push_back(reply),
-            Message::Release { pause } => {
-                state.free += 1;
-                if let Some(pause) = pause {
-                    state.paused_until = state.paused_until.max(Instant::now() + pause);
-                    myself.send_after(pause, || Message::Wake);
-                }
-            }
-            Message::Wake => {}
+            Message::Admit(tokens, reply) => line.waiting.push_back((tokens, reply)),
+            Message::Release(ending, started) => line.admission.end(ending, started, fastrand::f64(), now),
+            Message::Wake => line.wakes_at = None,
             Message::Ping(reply) => drop(reply.send(())),
             #[cfg(test)]
             Message::Hang => std::future::pending().await,
         }
-        while state.free > 0
-            && Instant::now() >= state.paused_until
-            && let Some(reply) = state.waiting.pop_front()
-        {
-            state.free -= 1;
-            let _ = reply.send(Permit { actor: myself.clone(), pause: None });
+        if let Some(error) = &line.admission.barred {
+            line.endpoint.barred.get_or_init(|| error.clone());
+            line.waiting.clear();
+        }
+        while let Some(opening) = line.admission.opens_at().filter(|_| !line.waiting.is_empty()) {
+            if opening > now {
+                if line.wakes_at.is_none_or(|wake| wake > opening) {
+                    line.wakes_at = Some(opening);
+                    myself.send_after(opening - now, || Message::Wake);
+                }
+                break;
+            }
+            if let Some((tokens, reply)) = line.waiting.pop_front().filter(|(_, reply)| !reply.is_closed()) {
+                line.admission.start(tokens, now);
+                let _ = reply.send(Permit {
+                    actor: myself.clone(),
+                    started: (tokens, line.admission.round),
+                    ending: Ending::Other,
+                });
+            }
         }
         Ok(())
     }

@@ -169,7 +169,8 @@ impl Running {
             && let Some(next) = self.answered.pop_front().map(Ok).or_else(|| self.schedule.queue.next())
         {
             let Ok((ticket, log)) = next.map_err(|error| context.fail(error)) else { break };
-            if log.row().status != Status::Cancelled {
+            // A trial that could not finish is left for a resume.
+            if log.row().status != Status::Cancelled && !ticket.team.is_barred() {
                 let (trial, ledger) = (ticket.id, Arc::new(Ledger::new(log, ticket.recording.clone(), &context.halt)));
                 context.host.notify(Notice::TrialStarted);
                 self.live.insert(trial, Live { ticket, ledger, session: None, order: None });

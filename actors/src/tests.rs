@@ -33,12 +33,17 @@ impl Model for Fragile {
     }
 }
 
+fn plan(tasks: &str) -> Plan {
+    let scenario = format!(
+        "providers: {{p: {{api: scripted}}}}\nagents: {{a: {{model: p/m, tools: [list_files]}}}}\n\
+         flow: {{plan: a, execute: a}}\ntasks: {tasks}\ngraders: {{g: {{equals: done}}}}"
+    );
+    Plan::new(Outline::new(Recipe::new("test.yaml", "/".into(), scenario, &[]), None).unwrap()).unwrap()
+}
+
 #[test]
 fn a_panic_restarts_the_agent_in_mid_turn_or_fails_only_its_trial() {
-    let scenario = "providers: {p: {api: scripted}}\nagents: {a: {model: p/m, tools: [list_files]}}\n\
-        flow: {plan: a, execute: a}\ntasks: ['0', '2', '99']\ngraders: {g: {equals: done}}";
-    let plan =
-        Plan::new(Outline::new(Recipe::new("test.yaml", "/".into(), scenario.into(), &[]), None).unwrap()).unwrap();
+    let plan = plan("['0', '2', '99']");
     let (model, out) = (Arc::new(Fragile::default()), tempfile::tempdir().unwrap());
     let runtime = tokio::runtime::Runtime::new().unwrap();
     let host = Host { models: [("p".to_owned(), model.clone() as _)].into(), ..Host::new(runtime.handle().clone()) };
@@ -55,7 +60,7 @@ fn a_panic_restarts_the_agent_in_mid_turn_or_fails_only_its_trial() {
 
 #[tokio::test(start_paused = true)]
 async fn a_provider_that_stalls_is_killed_and_its_callers_wait_for_the_next() {
-    let endpoint = Arc::new(Endpoint::new(Source::Script));
+    let endpoint = Arc::new(Endpoint::new(Source::Script, &plan("[x]").variants[0].agents[0].provider));
     let (actor, stopped) = ractor::Actor::spawn(None, Provider, endpoint.clone()).await.unwrap();
     tokio::spawn(provider::watch(endpoint.clone()));
     actor.cast(provider::Message::Hang).unwrap();
@@ -64,16 +69,13 @@ async fn a_provider_that_stalls_is_killed_and_its_callers_wait_for_the_next() {
         ractor::Actor::spawn(None, Provider, endpoint.clone()).await.unwrap()
     };
     let admitted =
-        tokio::time::timeout(std::time::Duration::from_secs(60), async { tokio::join!(endpoint.admit(), restart) });
+        tokio::time::timeout(std::time::Duration::from_secs(60), async { tokio::join!(endpoint.admit(0), restart) });
     assert!(admitted.await.is_ok());
 }
 
 #[test]
 fn a_journal_cut_at_any_byte_opens_and_resumes() {
-    let scenario = "providers: {p: {api: scripted}}\nagents: {a: {model: p/m, tools: [list_files]}}\n\
-        flow: {plan: a, execute: a}\ntasks: ['0']\ngraders: {g: {equals: done}}";
-    let plan =
-        Plan::new(Outline::new(Recipe::new("test.yaml", "/".into(), scenario.into(), &[]), None).unwrap()).unwrap();
+    let plan = plan("['0']");
     // In memory where there is such a place, since each resumption syncs.
     let (model, out) =
         (Arc::new(Fragile::default()), tempfile::tempdir_in("/dev/shm").or_else(|_| tempfile::tempdir()).unwrap());

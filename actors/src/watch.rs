@@ -28,6 +28,10 @@ pub enum Notice<'a> {
         command: &'a str,
     },
     TrialStarted,
+    /// The run is stopping.
+    CapReached {
+        why: &'a str,
+    },
     /// A call failed and will be tried again.
     Retrying {
         error: &'a str,

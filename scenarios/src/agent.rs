@@ -1,6 +1,9 @@
 //! One member of the team: its model, its guidance and its tools.
 
-use crate::{McpServer, Node, Origin, Problem, Provider, Recipe, Scope, Template};
+use crate::{
+    McpServer, Node, Origin, Price, Problem, Provider, Recipe, Scope, Template,
+    catalog::{self, Facts},
+};
 use serde::{Deserialize, Serialize};
 use serde_json::{Value as Json, json};
 use std::{collections::HashMap, sync::Arc};
@@ -19,8 +22,36 @@ pub struct Agent {
     pub tools: Vec<(String, Origin)>,
     pub mcp: Vec<McpServer>,
     pub settings: Settings,
+    /// The scenario's word where it has one, and else the bundled table's.
+    pub facts: Facts,
+    pub overflow: Overflow,
+    /// `context_window`, if the scenario gives it.
+    own_window: Option<u64>,
 }
 
+/// Under a spend cap every reply needs a limit. This is it, where neither the scenario nor the table gives one.
+const IMPOSED_OUTPUT_LIMIT: u64 = 4096;
+
+/// What happens when a conversation outgrows its model.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Overflow {
+    #[default]
+    Compact,
+    Fail,
+}
+
+impl Settings {
+    /// The limit on a reply, by whichever name it is given.
+    pub fn output_limit(&self) -> Option<u64> {
+        let by_param = ["max_tokens", "max_completion_tokens", "max_output_tokens"]
+            .iter()
+            .filter_map(|key| self.params.get(*key)?.as_u64());
+        by_param.chain(self.max_output_tokens).max()
+    }
+}
+
+/// Recorded requests hash these, so a new field would fail every replay of an older run.
 #[derive(Debug, Clone, Default, Serialize)]
 pub struct Settings {
     pub seed: Option<u64>,
@@ -48,6 +79,9 @@ pub(crate) struct Spec {
     reasoning_effort: Option<String>,
     #[serde(default)]
     params: serde_json::Map<String, Json>,
+    price: Option<serde::de::IgnoredAny>,
+    context: Option<Overflow>,
+    context_window: Option<u64>,
 }
 
 /// Parses each spark once, however many variants use it.
@@ -73,7 +107,13 @@ impl<'a> Library<'a> {
 }
 
 impl Agent {
-    pub(crate) fn resolve(name: &str, node: &Node, providers: &Node, library: &mut Library) -> Result<Self, Problem> {
+    pub(crate) fn resolve(
+        name: &str,
+        node: &Node,
+        providers: &Node,
+        context: &Node,
+        library: &mut Library,
+    ) -> Result<Self, Problem> {
         let spec: Spec = node.typed()?;
         let model_origin = node.nearest(&["model"]).place().clone();
         let parts =
@@ -90,12 +130,13 @@ impl Agent {
         if spec.temperature.is_some_and(|temperature| temperature < 0.0) {
             return Err(node.nearest(&["temperature"]).problem("a temperature cannot be negative"));
         }
-        if spec.max_output_tokens == Some(0) {
-            return Err(node
-                .nearest(&["max_output_tokens"])
-                .problem("the limit leaves no room for a reply")
-                .help("give 1 or more"));
-        }
+        node.refuse_zero(&["max_output_tokens", "context_window"])?;
+        let listed = catalog::facts(&provider.name, model);
+        let facts = Facts {
+            price: spec.price.and(Price::of(node)?).or(provider.price).or(listed.price),
+            context_window: spec.context_window.or(listed.context_window),
+            ..listed
+        };
         let place = |key, index: usize| node.nearest(&[key, &index.to_string()]).place().clone();
         let mut tools: indexmap::IndexMap<String, Origin> =
             spec.tools.into_iter().enumerate().map(|(index, tool)| (tool, place("tools", index))).collect();
@@ -123,6 +164,9 @@ impl Agent {
             stack,
             tools: tools.into_iter().collect(),
             mcp,
+            facts,
+            overflow: spec.context.or(context.typed()?).unwrap_or_default(),
+            own_window: spec.context_window,
             settings: Settings { seed, temperature, max_output_tokens, reasoning_effort, params },
         })
     }
@@ -143,8 +187,20 @@ impl Agent {
             "sparks": self.stack.sparks(),
             "tools": self.tools.iter().map(|(name, _)| name).collect::<Vec<_>>(),
             "mcp": self.mcp,
+            "context": (self.overflow == Overflow::Fail).then_some("fail"),
+            "context_window": self.own_window,
             "settings": self.settings,
         })
+    }
+
+    /// The most tokens that one reply can have under a spend cap.
+    pub fn longest_reply(&self) -> u64 {
+        self.settings.output_limit().or(self.facts.max_output_tokens).unwrap_or(IMPOSED_OUTPUT_LIMIT)
+    }
+
+    /// The limit that troupe must send for [`Self::longest_reply`] to hold.
+    pub fn imposed_output_limit(&self) -> Option<u64> {
+        self.settings.output_limit().or(self.facts.max_output_tokens).is_none().then_some(IMPOSED_OUTPUT_LIMIT)
     }
 
     pub fn has_tool(&self, name: &str) -> bool {

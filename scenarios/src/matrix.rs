@@ -10,7 +10,7 @@ use serde_json::Value as Json;
 
 const MAX_VARIANTS: usize = 10_000;
 
-const SETTINGS: [&str; 15] = [
+const SETTINGS: [&str; 18] = [
     "model",
     "cli",
     "instructions",
@@ -24,6 +24,9 @@ const SETTINGS: [&str; 15] = [
     "max_output_tokens",
     "reasoning_effort",
     "params",
+    "price",
+    "context",
+    "context_window",
     "agent_mode",
     "toolbox_path",
 ];

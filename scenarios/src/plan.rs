@@ -16,6 +16,8 @@ pub struct Plan {
     pub task_file: Option<PathBuf>,
     pub repeats: u32,
     pub max_parallel: usize,
+    /// In dollars.
+    pub max_cost: Option<f64>,
     /// Each grader's lowest mean.
     pub require: IndexMap<String, f64>,
 }
@@ -40,10 +42,11 @@ impl Plan {
         let mut library = Library::new(&mut recipe);
         let mut variants =
             points.into_iter().map(|point| Variant::resolve(point, &mut library)).collect::<Result<Vec<_>, _>>()?;
-        let max_parallel = variants[0].max_parallel;
-        if variants.iter().any(|variant| variant.max_parallel != max_parallel) {
-            let problem = Problem::new("`max_parallel` belongs to the whole run, so a variant cannot change it");
-            return Err(problem.help("set it under the top-level `limits`"));
+        let (max_parallel, max_cost) = (variants[0].max_parallel, variants[0].max_cost);
+        if variants.iter().any(|variant| (variant.max_parallel, variant.max_cost) != (max_parallel, max_cost)) {
+            let problem =
+                Problem::new("`max_parallel` and `max_cost` belong to the whole run, so a variant cannot change them");
+            return Err(problem.help("set them under the top-level `limits`"));
         }
         refuse_idle_axes(&axes, &variants, &recipe)?;
         let mut twins = Twins::default();
@@ -57,7 +60,7 @@ impl Plan {
             }
         }
         let variants = variants.into_iter().map(Arc::new).collect();
-        Ok(Self { recipe, name, variants, tasks, task_file, repeats, max_parallel, require: lowest })
+        Ok(Self { recipe, name, variants, tasks, task_file, repeats, max_parallel, max_cost, require: lowest })
     }
 
     /// The plan after `change`, with all of its tasks or only one.

@@ -1,6 +1,6 @@
 //! Where models are served: the built-in providers and the scenario's own.
 
-use crate::{Node, Origin, Problem, Script};
+use crate::{Node, Origin, Price, Problem, Script};
 use indexmap::IndexMap;
 use serde::{Deserialize, Serialize, de::IgnoredAny};
 use std::time::Duration;
@@ -15,19 +15,12 @@ pub enum Api {
     Local,
 }
 
-/// Dollars for a million tokens.
-#[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]
-#[serde(deny_unknown_fields)]
-pub struct Price {
-    pub input: f64,
-    pub output: f64,
-    /// For tokens read from the prompt cache, and written to it. By default, as `input`.
-    pub cache_read: Option<f64>,
-    pub cache_write: Option<f64>,
-}
-
-impl Price {
-    pub const FREE: Self = Self { input: 0.0, output: 0.0, cache_read: None, cache_write: None };
+/// Limits that all of a run's calls to one provider share.
+#[derive(Debug, Clone, Copy, Default, Serialize)]
+pub struct Rates {
+    pub max_concurrent: Option<u32>,
+    pub requests_per_minute: Option<u64>,
+    pub tokens_per_minute: Option<u64>,
 }
 
 #[derive(Debug, Clone, Serialize)]
@@ -40,6 +33,7 @@ pub struct Provider {
     pub api_key_env: Option<String>,
     pub headers: IndexMap<String, String>,
     pub price: Option<Price>,
+    pub rates: Rates,
     /// Further attempts after a failure that may pass.
     pub retries: u32,
     /// How long the server may stay silent.
@@ -60,7 +54,10 @@ struct Spec {
     api_key_env: Option<String>,
     #[serde(default)]
     headers: IndexMap<String, String>,
-    price: Option<Price>,
+    price: Option<IgnoredAny>,
+    max_concurrent: Option<u32>,
+    requests_per_minute: Option<u64>,
+    tokens_per_minute: Option<u64>,
     retries: Option<u32>,
     idle_timeout: Option<Span>,
     call_timeout: Option<Span>,
@@ -147,9 +144,8 @@ impl Provider {
                 problem.help("give the name of the variable that holds the key, such as `LAB_KEY`, with no `$`")
             );
         }
-        if spec.price.is_some_and(|price| price.input < 0.0 || price.output < 0.0) {
-            return Err(node.nearest(&["price"]).problem("a price cannot be negative"));
-        }
+        node.refuse_zero(&["max_concurrent", "requests_per_minute", "tokens_per_minute"])?;
+        let Spec { max_concurrent, requests_per_minute, tokens_per_minute, .. } = spec;
         if api != Api::Scripted && !spec.script.is_empty() {
             return Err(node
                 .nearest(&["script"])
@@ -165,7 +161,8 @@ impl Provider {
             base_url_env: built_in.and_then(|built_in| built_in.base_url_env),
             api_key_env: spec.api_key_env.or_else(|| built_in?.api_key_env.map(str::to_owned)),
             headers: spec.headers,
-            price: spec.price.or(is_free.then_some(Price::FREE)),
+            rates: Rates { max_concurrent, requests_per_minute, tokens_per_minute },
+            price: spec.price.and(Price::of(node)?).or(is_free.then_some(Price::FREE)),
             retries: spec.retries.unwrap_or(4),
             idle_timeout: spec.idle_timeout.map_or(Duration::from_secs(300), |span| span.0),
             call_timeout: spec.call_timeout.map_or(Duration::from_secs(3600), |span| span.0),

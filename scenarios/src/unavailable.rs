@@ -3,7 +3,7 @@
 use crate::{Node, Problem};
 
 /// Each row is a path to a map, where `*` is any key, and keys of that map.
-const UNAVAILABLE: [(&[&str], &[&str]); 4] = [
+const UNAVAILABLE: [(&[&str], &[&str]); 3] = [
     (&["agents", "*"], &["cli", "delegates", "preset", "agent_mode", "agentMode", "toolbox_path", "toolboxPath"]),
     (
         &["flow", "*"],
@@ -22,7 +22,6 @@ const UNAVAILABLE: [(&[&str], &[&str]); 4] = [
         ],
     ),
     (&["graders", "*"], &["judge"]),
-    (&["limits"], &["max_cost"]),
 ];
 
 pub fn find(scenario: &Node) -> Option<Problem> {

@@ -14,7 +14,7 @@ use serde_json::{Value as Json, json};
 use std::{sync::Arc, time::Duration};
 
 /// Top-level keys that a variant can change.
-pub(crate) const KEYS: [&str; 12] = [
+pub(crate) const KEYS: [&str; 13] = [
     "providers",
     "agents",
     "workspace",
@@ -23,6 +23,7 @@ pub(crate) const KEYS: [&str; 12] = [
     "limits",
     "graders",
     "keep_artifacts",
+    "context",
     "sandbox",
     "policy",
     "approvals",
@@ -46,6 +47,7 @@ pub struct Variant {
     /// The variables that hold the keys of its providers and servers, used or not.
     pub key_variables: Vec<String>,
     pub(crate) max_parallel: usize,
+    pub(crate) max_cost: Option<f64>,
     /// What `tasks.input` says.
     pub(crate) input: Option<Template>,
     pub(crate) values: serde_json::Map<String, Json>,
@@ -68,6 +70,7 @@ pub struct Limits {
 #[serde(deny_unknown_fields)]
 struct LimitsSpec {
     max_parallel: Option<u32>,
+    max_cost: Option<f64>,
     max_turns: Option<u32>,
     max_tokens: Option<u64>,
     timeout: Option<Span>,
@@ -82,7 +85,7 @@ impl Variant {
             return Err(Problem::unknown("key", key, KEYS).at(&node.key_origin));
         }
         let absent = Node::default();
-        let [providers, agents, workspace, flow, _, limits, graders, keep_artifacts, safety @ ..] =
+        let [providers, agents, workspace, flow, _, limits, graders, keep_artifacts, context, safety @ ..] =
             KEYS.map(|key| scenario.get(key).unwrap_or(&absent));
         // What the flow leaves unused is checked too: a misspelt key is an error wherever it stands.
         let mut key_variables = Vec::new();
@@ -103,7 +106,7 @@ impl Variant {
             }
             let node = agents.entries().find(|(known, _)| *known == name);
             let (_, node) = node.ok_or_else(|| Problem::unknown("agent", name, specs.keys()).at(origin))?;
-            cast.push(Agent::resolve(name, node, providers, library)?);
+            cast.push(Agent::resolve(name, node, providers, context, library)?);
             Ok(cast.len() - 1)
         };
         let mut flow = flow.clone();
@@ -117,11 +120,7 @@ impl Variant {
             .extend(cast.iter().flat_map(|agent| &agent.mcp).filter_map(|server| server.key_variable().cloned()));
 
         let spec: LimitsSpec = limits.typed()?;
-        if let Some((key, zero)) = limits.entries().find(|(_, node)| node.as_text() == Some("0")) {
-            return Err(zero
-                .problem(format_args!("`{key}` is 0, so nothing could run"))
-                .help("raise it, or leave it out"));
-        }
+        limits.refuse_zero(&["max_parallel", "max_turns", "max_tokens"])?;
         graders.typed::<IndexMap<String, IgnoredAny>>()?;
         let mut variant = Self {
             name: name.into(),
@@ -139,6 +138,7 @@ impl Variant {
             },
             graders: graders.entries().map(|(name, node)| Grader::resolve(name, node)).collect::<Result<_, _>>()?,
             key_variables,
+            max_cost: spec.max_cost,
             max_parallel: spec.max_parallel.unwrap_or(8) as usize,
             input: scenario.get("input").map(Template::of).transpose()?,
             scope: Scope::default().with("variant", Serde(&values)),
@@ -220,7 +220,7 @@ impl Variant {
         let templates: Vec<&Template> = self.graders.iter().flat_map(Grader::templates).collect();
         Digest::of_json(json!([
             self.digest,
-            self.agents.iter().map(|agent| &agent.provider).collect::<Vec<_>>(),
+            self.agents.iter().map(|agent| (&agent.provider, agent.facts.price)).collect::<Vec<_>>(),
             self.agents.iter().flat_map(|agent| &agent.mcp).map(|server| &server.transport).collect::<Vec<_>>(),
             self.workspace,
             self.safety,

@@ -2,6 +2,7 @@
 
 use crate::{
     Error, Host, Notice,
+    budget::Budget,
     cast::Cast,
     context::RunContext,
     control::Listener,
@@ -38,6 +39,15 @@ pub struct Choice {
     /// Sends failed trials to their review, and does not try their failed step again.
     pub to_review: bool,
     pub trial: Option<TrialId>,
+}
+
+#[derive(Default)]
+struct Progress {
+    /// For each variant, how many trials have had all their model calls.
+    concluded: HashMap<Text, u64>,
+    /// How many trials need nothing more.
+    over: u64,
+    spent: f64,
 }
 
 /// The stored inputs of a plan and, for a fork, the events that its trials start with.
@@ -127,21 +137,21 @@ impl Stage {
         Ok(self.folder().freeze(self.last_number, &frozen, with_tasks.then_some(&edition.plan.tasks))?)
     }
 
-    /// How many trials of each variant have had all their model calls, and how many in all need nothing more.
-    pub fn progress(&self) -> Result<(HashMap<Text, u64>, u64), Error> {
-        let (mut concluded, mut over) = (HashMap::<Text, u64>::new(), 0);
+    fn progress(&self) -> Result<Progress, Error> {
+        let mut progress = Progress::default();
         for row in self.reader.rows() {
             let row = row?;
-            over += u64::from(matches!(row.status, Status::Completed | Status::Cancelled));
-            *concluded.entry(row.cell.variant).or_default() +=
+            progress.over += u64::from(matches!(row.status, Status::Completed | Status::Cancelled));
+            progress.spent += row.dollars + row.reserved();
+            *progress.concluded.entry(row.cell.variant).or_default() +=
                 u64::from(row.outcome.is_some() || row.status == Status::Cancelled);
         }
-        Ok((concluded, over))
+        Ok(progress)
     }
 
     /// The names of the variants that still have model calls to make. Only those need their keys and models.
     pub fn busy_variants(&self, editions: &[Arc<Edition>]) -> Result<impl Fn(&Text) -> bool + use<>, Error> {
-        let (concluded, _) = self.progress()?;
+        let concluded = self.progress()?.concluded;
         let mut planned = HashMap::<Text, u64>::new();
         for variant in editions.iter().flat_map(|edition| &edition.planned.variants) {
             *planned.entry(variant.name.clone()).or_default() += variant.trials;
@@ -156,7 +166,13 @@ impl Stage {
         for (position, edition) in self.editions.iter().enumerate() {
             teams.push(cast.teams(edition, |name| is_busy(name) && (position == newest || !choice.only_newest))?);
         }
-        let (_, over) = self.progress()?;
+        let Progress { over, spent, .. } = self.progress()?;
+        if let Some(cap) = self.editions[newest].current.max_cost {
+            self.context.budget.get_or_init(|| Budget::new(cap, spent));
+        }
+        for (model, settings) in cast.not_applied() {
+            self.record(Event::NotApplied { model, settings })?;
+        }
         let Self { context, journal, reader, editions, id, log, .. } = self;
         let max_parallel = editions[newest].current.max_parallel;
         let (trials, queue) =

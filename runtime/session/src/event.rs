@@ -43,6 +43,11 @@ pub enum Event {
         version: Text,
     },
     Planned(Arc<Planned>),
+    /// Settings that a model cannot take, and that are left out of its requests.
+    NotApplied {
+        model: Text,
+        settings: Vec<Text>,
+    },
     /// The plan `plan` goes on as frozen under `number`. `sets` are all the changes so far.
     Amended {
         number: u32,
@@ -73,10 +78,16 @@ pub enum Event {
         spark: Text,
     },
     TurnStarted(Arc<Turn>),
+    /// Under a spend cap, the most that the attempt which follows can cost. It stands until a known cost replaces it.
+    Reserved {
+        place: Place,
+        dollars: f64,
+    },
     /// An attempt at a call failed. Another may follow.
     CallFailed {
         place: Place,
         error: Text,
+        cost: Option<f64>,
     },
     Decided(Arc<Decision>),
     Called(Arc<Call>),
@@ -236,6 +247,14 @@ pub enum Answer {
     Notice(Text),
     /// Of an `approve` step.
     Response(Response),
+    /// Old tool results are dropped, in place of a call to the model.
+    Trimmed,
+    /// The reply replaces most of the conversation.
+    Summary {
+        model: Text,
+        reply: Reply,
+        cost: Option<f64>,
+    },
 }
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
@@ -344,6 +363,7 @@ pub enum Limit {
     MaxTurns,
     MaxTokens,
     Timeout,
+    Context,
 }
 
 /// How a team finished. Every outcome is graded.

@@ -4,6 +4,7 @@
 //! world must do. Nothing here does I/O, reads a clock or draws a random number.
 
 mod brief;
+pub mod compaction;
 mod decide;
 mod event;
 mod message;
@@ -15,6 +16,7 @@ mod tests;
 mod verdict;
 
 pub use brief::{Brief, Panel};
+pub use compaction::Size;
 pub use decide::{decide, end_turn, send_to_review};
 pub use event::*;
 pub use message::*;

@@ -1,6 +1,9 @@
 //! What a trial's events say of its past: conversations, recorded calls, and the point where a fork branches off.
 
-use crate::{Answer, Brief, Call, Event, Message, Part, Place, State, Stop, ToolResult, TurnKey, text_of, tool_calls};
+use crate::{
+    Answer, Brief, Call, Event, Message, Part, Place, Reply, State, Stop, ToolResult, TurnKey, compaction, text_of,
+    tool_calls,
+};
 use std::{
     collections::{HashMap, HashSet},
     fmt::Write,
@@ -19,7 +22,7 @@ fn messages_until(events: &[Event], name: &str, stop: impl Fn(&Event) -> bool) -
                 own.insert(&turn.key);
                 messages.push(Message::User(turn.prompt.clone()));
             }
-            Event::Called(call) if own.contains(&call.place.turn) => messages.extend(call.answer.message()),
+            Event::Called(call) if own.contains(&call.place.turn) => call.answer.apply(&mut messages),
             Event::TurnEnded { turn, stop: Stop::Abandoned } if own.contains(turn) => close_tool_calls(&mut messages),
             _ => {}
         }
@@ -51,7 +54,25 @@ pub fn recorded_calls(events: &[Event]) -> HashMap<Place, Arc<Call>> {
 }
 
 impl Answer {
-    /// What the answer adds to its conversation.
+    /// What the answer does to its conversation.
+    pub fn apply(&self, messages: &mut Vec<Message>) {
+        match self {
+            Self::Trimmed => compaction::trim(messages),
+            Self::Summary { reply, .. } => compaction::summarise(messages, text_of(&reply.parts)),
+            _ => messages.extend(self.message()),
+        }
+    }
+
+    /// The reply that was paid for, if any, and its cost if that is known.
+    pub fn billed(&self) -> Option<(&Reply, Option<f64>)> {
+        if let Self::Model { reply, cost, .. } | Self::Summary { reply, cost, .. } = self {
+            Some((reply, *cost))
+        } else {
+            None
+        }
+    }
+
+    /// What the answer adds to its conversation, if that is all that it does.
     pub fn message(&self) -> Option<Message> {
         match self {
             Self::Model { reply, .. } => Some(Message::Assistant(reply.kept_parts())),
@@ -125,15 +146,20 @@ pub fn describe_request(brief: &Brief, events: &[Event], place: &Place) -> Strin
         return String::new();
     };
     let system = agent.system_prompt(&brief.scope, turn.phase).unwrap_or_default();
-    let mut text = format!(
+    let setup = format!(
         "model: {}/{}\n{:#?}\ntools: {}\n[system]\n{system}\n",
         agent.provider.name,
         agent.model,
         agent.settings,
         turn.tools.join(", ")
     );
-    for message in messages_until(events, &turn.conversation, is_it) {
-        let _ = match &message {
+    setup + &as_text(&messages_until(events, &turn.conversation, is_it))
+}
+
+pub(crate) fn as_text(messages: &[Message]) -> String {
+    let mut text = String::new();
+    for message in messages {
+        let _ = match message {
             Message::User(parts) => writeln!(text, "[user]\n{}", text_of(parts)),
             Message::Tool(result) => writeln!(text, "[tool]\n{}", result.output),
             Message::Assistant(parts) => {

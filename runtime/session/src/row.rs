@@ -20,6 +20,8 @@ pub struct Row {
     /// Of the calls whose cost is known.
     pub dollars: f64,
     pub has_unpriced_calls: bool,
+    /// What was set aside for calls whose bill never came. They are charged that.
+    pub reservations: Vec<(Place, f64)>,
     pub worked_ms: u64,
     pub tools_available: Vec<Text>,
     pub tools_used: Vec<Text>,
@@ -66,11 +68,12 @@ impl Row {
             Event::StepStarted { stage, .. } => self.stage = stage.or(self.stage),
             Event::TurnStarted(turn) => turn.tools.iter().for_each(|tool| note(&mut self.tools_available, tool)),
             Event::Called(call) => match &call.answer {
-                Answer::Model { reply, cost, .. } => {
+                answer if let Some((reply, cost)) = answer.billed() => {
                     self.model_calls += 1;
                     self.usage.add(&reply.usage.unwrap_or_default());
-                    self.dollars += cost.unwrap_or(0.0);
-                    self.has_unpriced_calls |= cost.is_none();
+                    self.has_unpriced_calls |=
+                        cost.is_none() && !self.reservations.iter().any(|(place, _)| *place == call.place);
+                    self.settle(&call.place, cost);
                 }
                 Answer::Tools(offers) => {
                     offers.iter().for_each(|offer| note(&mut self.tools_available, &offer.spec.name))
@@ -79,6 +82,8 @@ impl Row {
                 Answer::Tool { tool, .. } if self.tools_available.contains(tool) => note(&mut self.tools_used, tool),
                 _ => {}
             },
+            Event::Reserved { place, dollars } => self.reservations.push((place.clone(), *dollars)),
+            Event::CallFailed { place, cost, .. } => self.settle(place, *cost),
             Event::Decided(decision) => self.denials += u32::from(!decision.permits()),
             Event::Concluded { outcome, .. } => (self.outcome, self.conclusion) = (Some(*outcome), Some(offset)),
             Event::Scored { grader, digest, score, .. } => {
@@ -90,8 +95,20 @@ impl Row {
         }
     }
 
+    fn settle(&mut self, place: &Place, cost: Option<f64>) {
+        let Some(cost) = cost else { return };
+        self.dollars += cost;
+        if let Some(last) = self.reservations.iter().rposition(|(reserved, _)| reserved == place) {
+            self.reservations.remove(last);
+        }
+    }
+
+    pub fn reserved(&self) -> f64 {
+        self.reservations.iter().fold(0.0, |sum, (_, dollars)| sum + dollars)
+    }
+
     pub fn cost(&self) -> Option<f64> {
-        (!self.has_unpriced_calls).then_some(self.dollars)
+        (!self.has_unpriced_calls).then(|| self.dollars + self.reserved())
     }
 
     pub fn score(&self, grader: &str) -> Option<f64> {

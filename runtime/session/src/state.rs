@@ -203,10 +203,12 @@ impl State {
 
     fn answer(&mut self, place: &Place, answer: &Answer) {
         self.intents.retain(|intent| intent != place);
+        if let Some((reply, _)) = answer.billed().filter(|_| self.conclusion.is_none()) {
+            self.model_calls += 1;
+            self.tokens = self.tokens.saturating_add(reply.usage.map_or(0, |usage| usage.total()));
+        }
         match answer {
             Answer::Model { reply, .. } => {
-                self.model_calls += 1;
-                self.tokens = self.tokens.saturating_add(reply.usage.map_or(0, |usage| usage.total()));
                 if let Some(turn) = self.step_mut(&place.turn.step).turns.last_mut() {
                     turn.reply = text_of(&reply.parts);
                 }
@@ -220,7 +222,7 @@ impl State {
             }
             Answer::Notice(_) => self.owes_notice = false,
             Answer::Response(response) => self.step_mut(&place.turn.step).response = Some(response.clone()),
-            Answer::Tool { .. } | Answer::Tools(_) => {}
+            Answer::Tool { .. } | Answer::Tools(_) | Answer::Trimmed | Answer::Summary { .. } => {}
         }
     }
 

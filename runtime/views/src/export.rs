@@ -25,6 +25,8 @@ pub struct TrialLine {
     pub cached_tokens: u64,
     pub reasoning_tokens: u64,
     pub cost_usd: Option<f64>,
+    /// The part of the cost that stands for calls whose bill never came.
+    pub reserved_usd: f64,
     pub duration_ms: u64,
     pub agent_mode: Option<Text>,
     pub toolbox_path: Option<Text>,
@@ -57,6 +59,7 @@ impl TrialLine {
             cached_tokens: row.usage.cache_read,
             reasoning_tokens: row.usage.reasoning,
             cost_usd: row.cost(),
+            reserved_usd: row.reserved(),
             duration_ms: row.worked_ms,
             agent_mode: None,
             toolbox_path: None,

@@ -15,6 +15,8 @@ pub struct Run {
     pub variants: IndexMap<Text, PlannedVariant>,
     pub require: Vec<(Text, f64)>,
     pub is_cancelled: bool,
+    /// By model.
+    pub not_applied: IndexMap<Text, Vec<Text>>,
     /// By number, all that was set up to each amendment.
     pub amendments: IndexMap<u32, Vec<Text>>,
     /// Opened when a diff is first wanted.
@@ -35,6 +37,7 @@ impl Run {
             variants: IndexMap::new(),
             require: Vec::new(),
             is_cancelled: false,
+            not_applied: IndexMap::new(),
             amendments: IndexMap::new(),
             store: Default::default(),
         };
@@ -46,9 +49,8 @@ impl Run {
                     run.add(&planned.variants);
                 }
                 Event::Amended { number, sets, .. } => drop(run.amendments.insert(number, sets)),
-                Event::Cancelled => {
-                    run.is_cancelled = true;
-                }
+                Event::Cancelled => run.is_cancelled = true,
+                Event::NotApplied { model, settings } => drop(run.not_applied.insert(model, settings)),
                 _ => {}
             }
         }

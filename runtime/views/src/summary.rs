@@ -25,6 +25,8 @@ pub struct Summary {
     pub unmet: Vec<String>,
     /// Completed trials that lack a score that `require` names.
     pub without_required_score: u64,
+    /// By model, the settings that it cannot take and did not get.
+    pub not_applied: IndexMap<Text, Vec<Text>>,
     /// Questions that wait for `troupe approve`.
     pub waiting: u64,
     /// The first few distinct errors, each with the number of trials that it stopped.
@@ -143,6 +145,7 @@ impl Summary {
             unmet: Vec::new(),
             without_required_score: 0,
             waiting: 0,
+            not_applied: run.not_applied.clone(),
             errors: IndexMap::new(),
         };
         let mut scores: Vec<Vec<Scores>> = Vec::new();

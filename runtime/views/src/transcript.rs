@@ -94,6 +94,10 @@ fn write_call(f: &mut Formatter<'_>, call: &Call) -> fmt::Result {
                 _ => Ok(()),
             })
         }
+        Answer::Trimmed => note(f, "old tool results were dropped, to fit the context window"),
+        Answer::Summary { reply, .. } => {
+            block(f, "the conversation was summarised, to fit the context window", &text_of(&reply.parts))
+        }
         Answer::Notice(text) => block(f, "troupe says", text),
         Answer::Response(response) => {
             block(f, &format!("── {} · answered by a person", call.place.turn.step), &response.text)

@@ -69,6 +69,18 @@ impl Node {
         self.place().problem(message)
     }
 
+    /// For keys of this map under which nothing could happen at 0.
+    pub fn refuse_zero(&self, keys: &[&str]) -> Result<(), Problem> {
+        let is_zero =
+            |node: &Node| node.as_text().and_then(|text| text.parse::<f64>().ok()).is_some_and(|number| number <= 0.0);
+        match keys.iter().find_map(|key| Some((key, self.get(key).filter(|node| is_zero(node))?))) {
+            Some((key, zero)) => {
+                Err(zero.problem(format_args!("with this `{key}` nothing could run")).help("raise it, or leave it out"))
+            }
+            None => Ok(()),
+        }
+    }
+
     /// Maps merge, a null removes its key, and anything else replaces what it is laid over.
     pub fn merge(&mut self, overlay: &Node) {
         match (&mut self.value, &overlay.value) {

@@ -1,0 +1,95 @@
+//! The fewest and the most model calls that a trial can make, and roughly what they cost.
+
+use crate::{Agent, Plan, Step, Trial, Variant};
+use serde::Serialize;
+
+/// What a short reply and a tool's result are taken to be, in tokens.
+const SHORT_REPLY: u64 = 100;
+const TOOL_RESULT: u64 = 2000;
+/// Prompts are measured on this many tasks.
+const SAMPLE: usize = 200;
+
+#[derive(Debug, Clone, Copy, Default, Serialize)]
+pub struct Estimate {
+    pub calls: (u64, u64),
+    /// `None` if any model's price is unknown.
+    pub cost_usd: Option<(f64, f64)>,
+}
+
+impl Estimate {
+    pub fn and(self, other: Self) -> Self {
+        let cost_usd = self.cost_usd.zip(other.cost_usd).map(|(a, b)| (a.0 + b.0, a.1 + b.1));
+        Self { calls: (self.calls.0 + other.calls.0, self.calls.1 + other.calls.1), cost_usd }
+    }
+}
+
+impl Plan {
+    /// For all of each variant's trials.
+    pub fn estimates(&self) -> Vec<Estimate> {
+        let trials = self.trial_count() / self.variants.len() as u64;
+        let of_variant = |variant: &std::sync::Arc<Variant>| {
+            let trial =
+                |task: crate::Task| Trial { variant: variant.clone(), task: task.into(), repeat: 1, ordinal: 0 };
+            let inputs: Vec<usize> = self
+                .tasks
+                .iter()
+                .take(SAMPLE)
+                .map(|task| trial(task).scope().ok().and_then(|(_, input)| input).map_or(0, |input| input.len()))
+                .collect();
+            let Estimate { calls: (fewest, most), cost_usd } =
+                variant.estimate((inputs.iter().sum::<usize>() / inputs.len() / 4) as u64);
+            Estimate {
+                calls: (fewest * trials, most * trials),
+                cost_usd: cost_usd.map(|(low, high)| (low * trials as f64, high * trials as f64)),
+            }
+        };
+        self.variants.iter().map(of_variant).collect()
+    }
+}
+
+impl Variant {
+    /// The low end is one short reply for each turn. The high end is every revision and tool round, at full length.
+    fn estimate(&self, input: u64) -> Estimate {
+        let rounds: u64 = 1 + self
+            .flow
+            .steps
+            .iter()
+            .filter_map(|step| step.revises)
+            .map(|(_, most)| u64::from(most) - 1)
+            .sum::<u64>();
+        let limit = u64::from(self.limits.max_turns);
+        let mut total = Estimate { calls: (0, 0), cost_usd: Some((0.0, 0.0)) };
+        let mut dearest: f64 = 0.0;
+        for (step, agent) in
+            self.flow.steps.iter().filter_map(|step| Some((step, &self.agents[step.as_agent()?.agent])))
+        {
+            let is_rerun =
+                self.flow.steps.iter().filter_map(|review| review.revises).any(|(from, _)| self.reruns(step, from));
+            let turns = if is_rerun { rounds } else { 1 } * if step.is_review() { 2 } else { 1 };
+            let most = if agent.tools.is_empty() && agent.mcp.is_empty() { turns } else { limit };
+            let prompt = input + preamble(agent);
+            // On average, half of the conversation is behind each call.
+            let grown = prompt
+                + step.needs.len() as u64 * agent.longest_reply().min(TOOL_RESULT)
+                + (most - 1) * TOOL_RESULT / 2;
+            let costs = agent.facts.price.map(|price| {
+                let worst =
+                    price.worst_case(grown.min(agent.facts.context_window.unwrap_or(u64::MAX)), agent.longest_reply());
+                dearest = dearest.max(worst);
+                (price.cost(prompt, 0, 0, SHORT_REPLY.min(agent.longest_reply())), worst * most as f64)
+            });
+            total = total.and(Estimate { calls: (1, most), cost_usd: costs });
+        }
+        let cost_usd = total.cost_usd.map(|(low, high)| (low, high.min(dearest * limit as f64).max(low)));
+        Estimate { calls: (total.calls.0.min(limit), total.calls.1.min(limit)), cost_usd }
+    }
+
+    fn reruns(&self, step: &Step, from: usize) -> bool {
+        step.name == self.flow.steps[from].name || step.ancestors.contains(&from)
+    }
+}
+
+fn preamble(agent: &Agent) -> u64 {
+    let instructions = agent.instructions.as_ref().map_or("", |instructions| instructions.source());
+    agent.stack.compose(instructions, troupe_sparks::Phase::Execute).len() as u64 / 4
+}
