@@ -1,5 +1,6 @@
 //! A conversation's messages, with their wire form kept so that each is encoded once.
 
+use crate::calls::CallIds;
 use bytes::{Bytes, BytesMut};
 use troupe_session::Message;
 
@@ -8,6 +9,7 @@ pub struct History {
     messages: Vec<Message>,
     wire: Bytes,
     encoded: usize,
+    ids: CallIds,
 }
 
 impl History {
@@ -20,12 +22,12 @@ impl History {
     }
 
     /// Every message as `encode` writes it. Only those pushed since the last call are encoded, so a history
-    /// serves one API.
-    pub fn wire(&mut self, encode: impl Fn(&Message, &mut Vec<u8>)) -> Bytes {
+    /// serves one API and one model.
+    pub(crate) fn wire(&mut self, encode: impl Fn(&Message, &mut CallIds, &mut Vec<u8>)) -> Bytes {
         // Once the last request has let go of the buffer, this takes it back without a copy.
         let mut wire = Vec::from(BytesMut::from(std::mem::take(&mut self.wire)));
         for message in &self.messages[self.encoded..] {
-            encode(message, &mut wire);
+            encode(message, &mut self.ids, &mut wire);
         }
         self.encoded = self.messages.len();
         self.wire = wire.into();

@@ -1,10 +1,19 @@
 //! Model APIs behind one trait.
 
+mod anthropic;
+mod applied;
+mod calls;
 mod history;
 mod http;
 mod model;
+mod opaque;
+mod openai;
 mod openai_chat;
+mod openai_responses;
+mod output;
 mod scripted;
+#[cfg(test)]
+mod tests;
 
 pub use history::History;
 pub use http::{client_for, prepare_tls};
@@ -19,9 +28,8 @@ use troupe_scenarios::{Api, Problem, Provider};
 pub fn connect(provider: &Provider) -> Result<Arc<dyn Model>, Problem> {
     match provider.api {
         Api::OpenaiChat => http::connect::<openai_chat::OpenaiChat>(provider),
-        _ => Err(provider
-            .origin
-            .problem("this API is not available in this version of troupe")
-            .help("use `api: openai-chat`")),
+        Api::OpenaiResponses => http::connect::<openai_responses::OpenaiResponses>(provider),
+        Api::Anthropic => http::connect::<anthropic::Anthropic>(provider),
+        Api::Scripted | Api::Local => Err(provider.origin.problem("this provider is not reached over HTTP")),
     }
 }

@@ -1,5 +1,6 @@
 //! A JSON request body in three pieces, of which the middle, the conversation, is shared and never copied.
 
+use crate::calls;
 use bytes::Bytes;
 use http_body::{Frame, SizeHint};
 use serde::Serialize;
@@ -9,11 +10,23 @@ use std::{
     pin::Pin,
     task::{Context, Poll},
 };
+use troupe_session::{ToolCall, ToolSpec};
 
 /// Writes JSON straight into a buffer.
 pub trait Json {
     fn raw(&mut self, json: &str) -> &mut Self;
     fn value(&mut self, value: &(impl Serialize + ?Sized)) -> &mut Self;
+
+    /// The fields that describe a tool, with its schema under `key`.
+    fn tool(&mut self, tool: &ToolSpec, key: &str) -> &mut Self {
+        self.raw(r#""name":"#).value(&tool.name).raw(r#","description":"#).value(&tool.description);
+        self.raw(",").value(key).raw(":").raw(&tool.parameters)
+    }
+
+    /// The fields of a call whose arguments go as text.
+    fn call(&mut self, call: &ToolCall) -> &mut Self {
+        self.raw(r#""name":"#).value(&call.name).raw(r#","arguments":"#).value(calls::arguments(call))
+    }
 }
 
 impl Json for Vec<u8> {
@@ -34,6 +47,7 @@ impl Body {
     /// `fields` are troupe's own, each as JSON; `params` add to them, replace them or, with null, remove them.
     /// `list` is the key of the conversation, whose items, `first` and then `items`, each end with a comma.
     pub fn new(
+        model: &str,
         fields: &[(&str, Option<Vec<u8>>)],
         params: &Map<String, Value>,
         list: &str,
@@ -42,7 +56,8 @@ impl Body {
     ) -> Self {
         let mut head = Vec::with_capacity(1024 + first.len());
         head.raw("{");
-        for (key, json) in fields.iter().filter(|(key, _)| !params.contains_key(*key)) {
+        let common = [("model", Self::field(Some(model))), ("stream", Self::field(Some(true)))];
+        for (key, json) in common.iter().chain(fields).filter(|(key, _)| !params.contains_key(*key)) {
             if let Some(json) = json {
                 head.value(key).raw(":").extend(json);
                 head.raw(",");

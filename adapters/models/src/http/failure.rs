@@ -8,13 +8,59 @@ use std::{error::Error, time::Duration};
 
 const MAX_MESSAGE: usize = 600;
 
-pub fn of_status(status: StatusCode, headers: &HeaderMap, body: &str) -> ModelError {
-    let kind = match status.as_u16() {
-        429 => ErrorKind::RateLimited { retry_after: retry_after(headers) },
+/// In lower case, from anywhere in an error's body. "Exceeded your current quota" is not here, because Gemini says
+/// that of its limits for a minute too.
+const BARRED: [&str; 9] = [
+    "api_key_invalid",
+    "api key not valid",
+    "api key expired",
+    "pass a valid api key",
+    "insufficient_quota",
+    "billing_hard_limit_reached",
+    "credit balance is too low",
+    "reached your specified api usage limits",
+    "requestsperday",
+];
+const OVERFLOW: [&str; 13] = [
+    // OpenAI and vLLM
+    "context_length_exceeded",
+    "maximum context length",
+    "exceeds the context window",
+    "longer than the maximum model length",
+    "model's context length",
+    // Anthropic
+    "prompt is too long",
+    "exceed context limit",
+    // Gemini
+    "exceeds the maximum number of tokens allowed",
+    // llama.cpp
+    "exceed_context_size_error",
+    "exceeds the available context size",
+    "context size has been exceeded",
+    // Ollama
+    "exceeds the context length",
+    "exceeded max context length",
+];
+
+fn kind(status: u64, body: &str, retry_after: Option<Duration>) -> ErrorKind {
+    let body = body.to_lowercase();
+    let says = |phrases: &[&str]| phrases.iter().any(|phrase| body.contains(phrase));
+    match status {
+        // It may concern one model or one prompt, so other calls go on.
+        403 => ErrorKind::Rejected,
+        401 | 402 => ErrorKind::Barred,
+        _ if says(&BARRED) => ErrorKind::Barred,
+        429 => ErrorKind::RateLimited { retry_after },
+        _ if says(&OVERFLOW) => ErrorKind::ContextOverflow,
         408 | 409 | 425 | 500..=599 => ErrorKind::Transient,
         _ => ErrorKind::Rejected,
-    };
-    let said = serde_json::from_str(body).map_or_else(|_| body.to_owned(), |json| message(&json));
+    }
+}
+
+pub fn of_status(status: StatusCode, headers: &HeaderMap, body: &str) -> ModelError {
+    let json = serde_json::from_str(body).unwrap_or_else(|_| Value::from(body));
+    let kind = kind(status.as_u16().into(), body, retry_after(headers).or_else(|| retry_delay(&json)));
+    let said = message(&json);
     let hint = match status.as_u16() {
         300..=399 => " (redirects are not followed: give the final address as `base_url`)",
         401 | 403 => " (check the key)",
@@ -26,23 +72,50 @@ pub fn of_status(status: StatusCode, headers: &HeaderMap, body: &str) -> ModelEr
 
 /// An error that came inside a successful response.
 pub fn in_stream(error: &Value) -> ModelError {
-    ModelError::new(ErrorKind::Transient, format!("the server reported an error: {}", message(error)))
+    let number = ["code", "status"].iter().find_map(|key| error[key].as_u64().filter(|code| (400..600).contains(code)));
+    let named = ["code", "type"].iter().find_map(|key| match error[key].as_str()? {
+        "authentication_error" | "invalid_api_key" => Some(401),
+        "billing_error" => Some(402),
+        "permission_error" => Some(403),
+        "rate_limit_error" | "rate_limit_exceeded" => Some(429),
+        name if name.starts_with("invalid_") || name.contains("policy") || name.contains("image") => Some(400),
+        _ => None,
+    });
+    let kind = match kind(number.or(named).unwrap_or(500), &error.to_string(), retry_delay(error)) {
+        ErrorKind::Transient => ErrorKind::Broken,
+        kind => kind,
+    };
+    ModelError::new(kind, format!("the server reported an error: {}", message(error)))
 }
 
-pub fn malformed(error: &serde_json::Error) -> ModelError {
-    ModelError::new(ErrorKind::Transient, format!("the server's reply is not in this API's form: {error}"))
+pub fn malformed(data: &str, error: &serde_json::Error) -> ModelError {
+    // Gemini wraps its errors in a list.
+    match serde_json::from_str::<Value>(data).ok().as_ref().and_then(|json| json.pointer("/0/error")) {
+        Some(error) => in_stream(error),
+        None => ModelError::new(ErrorKind::Broken, format!("the server's reply is not in this API's form: {error}")),
+    }
 }
 
 pub fn unreachable(url: &Url, error: reqwest::Error) -> ModelError {
-    let what = if error.is_timeout() { "no answer in time from" } else { "cannot reach" };
-    ModelError::new(
-        ErrorKind::Transient,
-        format!("{what} {}: {}", url.origin().ascii_serialization(), causes(&error.without_url())),
-    )
+    // Connecting is also where a lack of file descriptors shows. After it, the server may have the request.
+    let (kind, what) = match (error.is_connect(), error.is_timeout()) {
+        (true, _) => (ErrorKind::Transient, "cannot reach"),
+        (false, true) => (ErrorKind::Broken, "no answer in time from"),
+        (false, false) => (ErrorKind::Broken, "no answer from"),
+    };
+    ModelError::new(kind, format!("{what} {}: {}", url.origin().ascii_serialization(), causes(&error.without_url())))
 }
 
 pub fn broken(error: &(dyn Error + 'static)) -> ModelError {
-    ModelError::new(ErrorKind::Transient, format!("the reply broke off: {}", causes(error)))
+    ModelError::new(ErrorKind::Broken, format!("the reply broke off: {}", causes(error)))
+}
+
+pub fn stopped(reason: &str) -> ModelError {
+    ModelError::new(ErrorKind::Broken, format!("the server stopped the reply: {reason}"))
+}
+
+pub fn unfinished() -> ModelError {
+    ModelError::new(ErrorKind::Broken, "the reply ended before the model had finished")
 }
 
 /// The innermost cause, which is the one that says something.
@@ -66,6 +139,13 @@ fn message(json: &Value) -> String {
         (None, Some(inner)) => message(inner),
         (None, None) => json.to_string(),
     }
+}
+
+/// Gemini gives its pause in the body.
+fn retry_delay(json: &Value) -> Option<Duration> {
+    let error = json.pointer("/0/error").or(json.get("error")).unwrap_or(json);
+    let delay = error["details"].as_array()?.iter().find_map(|detail| detail["retryDelay"].as_str())?;
+    Duration::try_from_secs_f64(delay.strip_suffix('s')?.parse().ok()?).ok()
 }
 
 fn retry_after(headers: &HeaderMap) -> Option<Duration> {

@@ -2,46 +2,33 @@
 
 mod address;
 mod body;
+mod dialect;
 pub mod failure;
+#[cfg(test)]
+mod tests;
 
 pub use body::{Body, Json};
+pub use dialect::{Borrowed, Dialect, Reading, is_image, parse};
 
-use crate::{ErrorKind, Model, ModelError, Request};
+use crate::{ErrorKind, Model, ModelError, Request, Settings, applied::Applied, calls, opaque::Maker, output};
 use async_trait::async_trait;
 use futures_util::StreamExt;
 use http::{HeaderMap, HeaderName, HeaderValue, header};
 use http_body_util::{BodyExt, Limited};
 use reqwest::{Client, Url};
+use serde_json::Value;
 use sse_stream::SseStream;
-use std::{sync::Arc, time::Duration};
-use troupe_scenarios::{Problem, Provider};
-use troupe_session::Reply;
+use std::{
+    sync::{Arc, Mutex, MutexGuard, PoisonError},
+    time::Duration,
+};
+use troupe_scenarios::{Problem, Provider, catalog::Trait};
+use troupe_session::{Reply, ToolSpec};
 
 /// As sent, with the stream's framing, which takes some 200 bytes for each token.
 const MAX_REPLY_BYTES: usize = 256 << 20;
 /// How long to wait for the body to end after its last event, so that the connection can be used again.
 const LINGER: Duration = Duration::from_millis(100);
-
-/// One API's spelling of requests and replies.
-pub trait Dialect: Send + Sync + 'static {
-    type Reading: Reading;
-    fn new(provider: &Provider, base: &Url) -> Self;
-    /// What follows the base address.
-    fn path(base: &Url) -> &'static str;
-    /// The headers that carry the key, and any that the API demands.
-    fn headers(key: Option<&str>) -> Vec<(&'static str, String)>;
-    fn body(&self, request: Request<'_>) -> Body;
-}
-
-/// A reply as it arrives.
-pub trait Reading: Default + Send {
-    /// Takes one event's data, and says whether it was the last.
-    fn event(&mut self, data: &str) -> Result<bool, ModelError>;
-    /// Takes the body of a server that answers in one piece although it was asked to stream.
-    fn whole(&mut self, body: &str) -> Result<(), ModelError>;
-    /// Fails if the model never said that it had finished. `salt` makes up ids for tool calls that lack one.
-    fn reply(self, salt: usize) -> Result<Reply, ModelError>;
-}
 
 struct HttpModel<D> {
     dialect: D,
@@ -49,6 +36,8 @@ struct HttpModel<D> {
     url: Url,
     headers: HeaderMap,
     key: Option<String>,
+    /// Each model and output schema that the server has turned down.
+    refused: Mutex<Vec<(String, Value)>>,
 }
 
 pub fn prepare_tls() {
@@ -94,22 +83,57 @@ pub fn connect<D: Dialect>(provider: &Provider) -> Result<Arc<dyn Model>, Proble
 
     let client = client_for(&url).read_timeout(provider.idle_timeout);
     let client = client.build().map_err(|error| provider.origin.problem(failure::causes(&error)))?;
-    Ok(Arc::new(HttpModel { dialect: D::new(provider, &base), client, url, headers, key }))
+    Ok(Arc::new(HttpModel { dialect: D::new(provider, &base), client, url, headers, key, refused: Mutex::default() }))
 }
 
 #[async_trait]
 impl<D: Dialect> Model for HttpModel<D> {
     async fn complete(&self, request: Request<'_>) -> Result<Reply, ModelError> {
-        self.exchange(request).await.map_err(|error| failure::tidy(error, self.key.as_deref()))
+        self.call(request).await.map_err(|error| failure::tidy(error, self.key.as_deref()))
+    }
+
+    fn accepts(&self, model: &str, tools: &[ToolSpec], settings: &Settings) -> Result<Vec<&'static str>, String> {
+        Ok(self.dialect.apply(model, tools, settings)?.left_out(settings))
     }
 }
 
 impl<D: Dialect> HttpModel<D> {
-    async fn exchange(&self, request: Request<'_>) -> Result<Reply, ModelError> {
-        let salt = request.history.messages().len();
+    async fn call(&self, mut request: Request<'_>) -> Result<Reply, ModelError> {
+        let applied = self.dialect.apply(request.model, request.tools, request.settings);
+        let applied = applied.map_err(|fix| ModelError::new(ErrorKind::Rejected, fix))?;
+        // Many servers hold every token to the schema, which leaves a model no way to call a tool.
+        let output = request.output.filter(|_| request.tools.is_empty() || applied.facts.has(Trait::SchemaWithTools));
+        let mut offer = output.and_then(output::strict).map(|schema| (request.model.to_owned(), schema));
+        offer.take_if(|offer| self.refused().contains(offer));
+        if let Some((_, schema)) = &offer {
+            match self.exchange(Request { output: Some(schema), ..request.again() }, &applied).await {
+                // The prompt states the schema too, so the call can do without it.
+                Err(error) if error.kind == ErrorKind::Rejected => {}
+                result => return result,
+            }
+        }
+        let reply = self.exchange(Request { output: None, ..request }, &applied).await?;
+        if let Some(offer) = offer {
+            self.refused().push(offer);
+        }
+        Ok(reply)
+    }
+
+    fn refused(&self) -> MutexGuard<'_, Vec<(String, Value)>> {
+        self.refused.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    async fn exchange(&self, request: Request<'_>, applied: &Applied<'_>) -> Result<Reply, ModelError> {
+        let (salt, maker) = (request.history.messages().len(), D::maker(request.model));
+        let mut reply = self.post(self.dialect.body(request, applied), maker).await?;
+        calls::mend(&mut reply.parts, salt);
+        Ok(reply)
+    }
+
+    async fn post(&self, body: Body, maker: Maker<'_>) -> Result<Reply, ModelError> {
         let mut post = reqwest::Request::new(http::Method::POST, self.url.clone());
         *post.headers_mut() = self.headers.clone();
-        *post.body_mut() = Some(reqwest::Body::wrap(self.dialect.body(request)));
+        *post.body_mut() = Some(reqwest::Body::wrap(body));
         let response = self.client.execute(post).await.map_err(|error| failure::unreachable(&self.url, error))?;
         let (head, body) = http::Response::from(response).into_parts();
         let body = reqwest::Body::wrap(Limited::new(body, MAX_REPLY_BYTES));
@@ -127,24 +151,20 @@ impl<D: Dialect> HttpModel<D> {
                 ));
             }
             reading.whole(&String::from_utf8_lossy(&bytes.map_err(|error| failure::broken(&error))?))?;
-            return reading.reply(salt);
+            return reading.reply(maker);
         }
         let mut events = std::pin::pin!(SseStream::new(body));
         while let Some(event) = events.next().await {
             let data = match event {
                 Ok(event) => event.data.unwrap_or_default(),
                 // A reply that had finished is whole, and paid for, however its connection ends.
-                Err(error) => return reading.reply(salt).map_err(|_| failure::broken(&error)),
+                Err(error) => return reading.reply(maker).map_err(|_| failure::broken(&error)),
             };
-            if !data.trim().is_empty() && reading.event(&data)? {
+            if data.trim() == "[DONE]" || (!data.trim().is_empty() && reading.event(&data)?) {
                 let _ = tokio::time::timeout(LINGER, events.next()).await;
                 break;
             }
         }
-        reading.reply(salt)
+        reading.reply(maker)
     }
-}
-
-pub fn unfinished() -> ModelError {
-    ModelError::new(ErrorKind::Transient, "the reply ended before the model had finished")
 }

@@ -1,13 +1,18 @@
 //! Reads a chat completion from its chunks.
 
-use super::tool_calls::{Piece, ToolCalls};
+use super::{
+    Kept,
+    content::Content,
+    tool_calls::{Piece, ToolCalls},
+};
 use crate::{
-    ErrorKind, ModelError,
-    http::{Reading, failure, unfinished},
+    ModelError,
+    http::{Borrowed, Reading, failure, parse},
+    opaque::Maker,
+    openai,
 };
 use serde::Deserialize;
-use serde_json::Value;
-use std::borrow::Cow;
+use serde_json::{Value, json};
 use troupe_session::{Finish, Part, Reply, Usage};
 
 #[derive(Default)]
@@ -15,20 +20,17 @@ pub struct Chunks {
     text: String,
     reasoning: String,
     calls: ToolCalls,
+    kept: Kept,
     is_refusal: bool,
     finish: Option<Finish>,
     usage: Option<Usage>,
 }
 
-/// Borrows from the chunk where it can. serde does not do that for a `Cow` directly inside an `Option`.
-#[derive(Deserialize)]
-struct Borrowed<'a>(#[serde(borrow)] Cow<'a, str>);
-
 #[derive(Deserialize)]
 struct Chunk<'a> {
     #[serde(borrow)]
     choices: Option<Vec<Choice<'a>>>,
-    usage: Option<Box<ChunkUsage>>,
+    usage: Option<Box<Value>>,
     error: Option<Box<Value>>,
 }
 
@@ -44,47 +46,32 @@ struct Choice<'a> {
 #[derive(Deserialize)]
 struct Delta<'a> {
     #[serde(borrow)]
-    content: Option<Borrowed<'a>>,
+    content: Option<Content<'a>>,
     refusal: Option<Borrowed<'a>>,
     reasoning: Option<Borrowed<'a>>,
     reasoning_content: Option<Borrowed<'a>>,
+    reasoning_details: Option<Vec<Value>>,
     tool_calls: Option<Vec<Piece>>,
-}
-
-#[derive(Deserialize)]
-struct ChunkUsage {
-    prompt_tokens: Option<u64>,
-    completion_tokens: Option<u64>,
-    total_tokens: Option<u64>,
-    #[serde(default)]
-    prompt_tokens_details: Value,
-    #[serde(default)]
-    completion_tokens_details: Value,
 }
 
 impl Reading for Chunks {
     fn event(&mut self, data: &str) -> Result<bool, ModelError> {
-        if data.trim() == "[DONE]" {
-            return Ok(true);
-        }
-        let chunk: Chunk = serde_json::from_str(data).map_err(|error| failure::malformed(&error))?;
+        let chunk: Chunk = parse(data)?;
         if let Some(error) = chunk.error {
             return Err(failure::in_stream(&error));
         }
-        self.usage = chunk.usage.and_then(|usage| usage.read()).or(self.usage);
+        let keys = ["prompt_tokens", "prompt_tokens_details", "completion_tokens", "completion_tokens_details"];
+        self.usage = chunk.usage.and_then(|usage| openai::usage(&usage, keys)).or(self.usage);
         for choice in chunk.choices.into_iter().flatten().filter(|choice| choice.index.unwrap_or(0) == 0) {
             if let Some(delta) = choice.delta.or(choice.message.map(|message| *message)) {
                 self.take(delta);
             }
-            self.finish = match choice.finish_reason.as_ref().map_or("", |reason| &reason.0) {
+            self.finish = match choice.finish_reason.as_deref().unwrap_or_default() {
                 "" => self.finish,
                 "length" | "max_tokens" | "model_length" => Some(Finish::Truncated),
-                "content_filter" => Some(Finish::Refused),
+                reason if reason.starts_with("content_filter") => Some(Finish::Refused),
                 reason @ ("error" | "abort" | "network_error" | "insufficient_system_resource") => {
-                    return Err(ModelError::new(
-                        ErrorKind::Transient,
-                        format!("the server stopped the reply: {reason}"),
-                    ));
+                    return Err(failure::stopped(reason));
                 }
                 _ => Some(Finish::Done),
             };
@@ -92,22 +79,21 @@ impl Reading for Chunks {
         Ok(false)
     }
 
-    fn whole(&mut self, body: &str) -> Result<(), ModelError> {
-        self.event(body).map(drop)
-    }
-
-    fn reply(mut self, salt: usize) -> Result<Reply, ModelError> {
+    fn reply(mut self, maker: Maker) -> Result<Reply, ModelError> {
         // Some servers leave a model's thinking in its text, where a grader would take it for the answer.
         if let Some(rest) = self.text.trim_start().strip_prefix("<think>") {
             let (thought, answer) = rest.split_once("</think>").unwrap_or((rest, ""));
             self.reasoning += thought.trim();
             self.text = answer.trim_start().to_owned();
         }
-        let finish = self.finish.ok_or_else(unfinished)?;
-        let reasoning =
-            (!self.reasoning.is_empty()).then(|| Part::Reasoning { text: self.reasoning.into(), opaque: None });
+        let finish = self.finish.ok_or_else(failure::unfinished)?;
+        let (calls, extras): (Vec<_>, _) = self.calls.finish().unzip();
+        let kept = Kept { extras, ..self.kept };
+        let is_wanted = kept.wants_text || !kept.details.is_empty() || kept.extras.iter().any(Option::is_some);
+        let reasoning = (is_wanted || !self.reasoning.is_empty())
+            .then(|| maker.reasoning(&self.reasoning, is_wanted.then(|| json!(kept))));
         let text = (!self.text.is_empty()).then(|| Part::Text(self.text.into()));
-        let parts = reasoning.into_iter().chain(text).chain(self.calls.finish(salt)).collect();
+        let parts = reasoning.into_iter().chain(text).chain(calls).collect();
         Ok(Reply { parts, finish: if self.is_refusal { Finish::Refused } else { finish }, usage: self.usage })
     }
 }
@@ -115,23 +101,34 @@ impl Reading for Chunks {
 impl Chunks {
     fn take(&mut self, delta: Delta) {
         self.is_refusal |= delta.refusal.as_ref().is_some_and(|refusal| !refusal.0.is_empty());
-        self.text.extend(delta.content.into_iter().chain(delta.refusal).map(|text| text.0));
+        if let Some(content) = delta.content {
+            self.text += &content.text;
+            self.reasoning += &content.thinking;
+        }
+        self.text.extend(delta.refusal.map(|text| text.0));
+        self.kept.wants_text |= delta.reasoning_content.is_some();
         self.reasoning.extend(delta.reasoning_content.or(delta.reasoning).map(|text| text.0));
+        delta.reasoning_details.into_iter().flatten().for_each(|piece| self.take_detail(piece));
         delta.tool_calls.into_iter().flatten().for_each(|piece| self.calls.take(piece));
     }
-}
 
-impl ChunkUsage {
-    fn read(&self) -> Option<Usage> {
-        let count = |details: &Value, key| details[key].as_u64().unwrap_or(0);
-        let input = self.prompt_tokens?;
-        Some(Usage {
-            input,
-            // Some servers count reasoning only in the total, and bill it as output all the same.
-            output: self.completion_tokens.unwrap_or(0).max(self.total_tokens.unwrap_or(0).saturating_sub(input)),
-            cache_read: count(&self.prompt_tokens_details, "cached_tokens"),
-            cache_write: count(&self.prompt_tokens_details, "cache_write_tokens"),
-            reasoning: count(&self.completion_tokens_details, "reasoning_tokens"),
-        })
+    /// A block's text comes in pieces and its signature last, and it must go back as one.
+    fn take_detail(&mut self, piece: Value) {
+        let is_blank = |value: &Value| value.is_null() || value == "";
+        let continues = |last: &&mut Value| {
+            ["type", "index"].iter().all(|key| last[key] == piece[key])
+                && ["signature", "data"].iter().all(|key| is_blank(&last[key]))
+        };
+        let (Some(Value::Object(last)), Some(fields)) =
+            (self.kept.details.last_mut().filter(continues), piece.as_object())
+        else {
+            return self.kept.details.push(piece);
+        };
+        for (key, value) in fields.iter().filter(|(_, value)| !is_blank(value)) {
+            match (last.entry(key).or_insert(Value::Null), value) {
+                (Value::String(text), Value::String(more)) if key == "text" || key == "summary" => *text += more,
+                (slot, _) => slot.clone_from(value),
+            }
+        }
     }
 }

@@ -9,6 +9,7 @@ pub struct Piece {
     index: Option<i64>,
     id: Option<String>,
     function: Option<Function>,
+    extra_content: Option<Value>,
 }
 
 #[derive(Default, Deserialize)]
@@ -26,6 +27,7 @@ struct Partial {
     id: String,
     name: String,
     arguments: String,
+    extra: Option<Value>,
 }
 
 impl ToolCalls {
@@ -35,8 +37,13 @@ impl ToolCalls {
             Some(Value::String(text)) => text,
             other => other.map(|object| object.to_string()).unwrap_or_default(),
         };
-        let piece =
-            Partial { index: piece.index, id: piece.id.unwrap_or_default(), name: name.unwrap_or_default(), arguments };
+        let piece = Partial {
+            index: piece.index,
+            id: piece.id.unwrap_or_default(),
+            name: name.unwrap_or_default(),
+            arguments,
+            extra: piece.extra_content,
+        };
         let in_slot = |call: &Partial| piece.index.is_none() || call.index.is_none() || call.index == piece.index;
         let by_id = self.0.iter().rposition(|call| in_slot(call) && !piece.id.is_empty() && call.id == piece.id);
         let found = by_id.or_else(|| self.0.iter().rposition(in_slot)).filter(|at| !self.0[*at].ends_before(&piece));
@@ -52,19 +59,14 @@ impl ToolCalls {
             call.arguments.clear();
         }
         call.arguments += &piece.arguments;
+        call.extra = piece.extra.or(call.extra.take());
     }
 
-    pub fn finish(self, salt: usize) -> impl Iterator<Item = Part> {
-        let mut ids = std::collections::HashSet::new();
+    /// Each call, with its `extra_content`.
+    pub fn finish(self) -> impl Iterator<Item = (Part, Option<Value>)> {
         let calls = self.0.into_iter().filter(|call| !call.name.is_empty() || !call.arguments.is_empty());
-        calls.enumerate().map(move |(position, call)| {
-            let id = if !call.id.is_empty() && ids.insert(call.id.clone()) {
-                call.id
-            } else {
-                format!("call_{salt}_{position}")
-            };
-            let arguments = if call.arguments.trim().is_empty() { "{}" } else { &call.arguments };
-            Part::ToolCall(ToolCall { id: id.into(), name: call.name.into(), arguments: arguments.into() })
+        calls.map(|Partial { id, name, arguments, extra, .. }| {
+            (Part::ToolCall(ToolCall { id: id.into(), name: name.into(), arguments: arguments.into() }), extra)
         })
     }
 }
@@ -99,7 +101,8 @@ mod tests {
                 json!({"index": piece[0], "id": piece[1], "function": {"name": piece[2], "arguments": piece[3]}});
             calls.take(serde_json::from_value(piece).unwrap());
         }
-        let parts: Vec<Part> = calls.finish(7).collect();
+        let mut parts: Vec<Part> = calls.finish().map(|(call, _)| call).collect();
+        crate::calls::mend(&mut parts, 7);
         troupe_session::tool_calls(&parts)
             .map(|call| format!("{}:{}{}", call.id, call.name, call.arguments))
             .collect::<Vec<_>>()
