@@ -117,7 +117,7 @@ impl ModelCall<'_> {
     async fn reserve(&self, size: Size) -> Result<Option<Reservation<'_>>, Interrupt> {
         let Self { context, agent, member, place, .. } = self;
         let Some((budget, price)) =
-            context.run.budget.get().zip(agent.facts.price).filter(|(_, price)| !price.is_free())
+            context.run.budget.get().zip(agent.facts.price_at(size.at_most())).filter(|(_, price)| !price.is_free())
         else {
             return Ok(None);
         };
@@ -138,7 +138,7 @@ impl ModelCall<'_> {
     }
 
     fn cost(&self, usage: Option<Usage>) -> Option<f64> {
-        let price = self.agent.facts.price?;
+        let price = self.agent.facts.price_at(usage.map_or(0, |usage| usage.input))?;
         let cost = |usage: Usage| price.cost(usage.input, usage.cache_read, usage.cache_write, usage.output);
         usage.map(cost).or(price.is_free().then_some(0.0))
     }

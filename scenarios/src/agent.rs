@@ -131,9 +131,11 @@ impl Agent {
             return Err(node.nearest(&["temperature"]).problem("a temperature cannot be negative"));
         }
         node.refuse_zero(&["max_output_tokens", "context_window"])?;
+        let own_price = spec.price.and(Price::of(node)?).or(provider.price);
         let listed = catalog::facts(&provider.name, model);
         let facts = Facts {
-            price: spec.price.and(Price::of(node)?).or(provider.price).or(listed.price),
+            price: own_price.or(listed.price),
+            long_price: listed.long_price.filter(|_| own_price.is_none()),
             context_window: spec.context_window.or(listed.context_window),
             ..listed
         };
