@@ -39,7 +39,8 @@ pub fn perform(
     listen_for_signals(&runtime, host.clone(), progress.clone())?;
     let ran = launch(&host);
     progress.finish();
-    runtime.shutdown_background();
+    // Long enough for the last actors to clear up after themselves.
+    runtime.shutdown_timeout(std::time::Duration::from_secs(5));
 
     let summary = Summary::new(&Run::open(ran.inspect_err(|_| say_how_to_resume(&progress))?)?)?;
     // A closed pipe must not turn a failed run into a success.

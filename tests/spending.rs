@@ -147,3 +147,18 @@ fn a_long_conversation_is_trimmed_then_summarised_or_else_graded() {
         }
     }
 }
+
+#[test]
+fn a_setting_that_a_model_cannot_take_is_refused_or_recorded() {
+    let server = Server::sequence(vec![Response::text("ok")]);
+    let project = Project::new("agents: {a: {model: gemini/m, seed: 1}}\ntasks: [x]")
+        .env("GEMINI_BASE_URL", &server.url)
+        .env("GEMINI_API_KEY", "k");
+    assert_eq!(project.run(&[]).exits(0).json()["not_applied"], json!({"gemini/m": ["seed"]}));
+    assert!(server.received()[0].body.get("seed").is_none());
+    project
+        .env("ANTHROPIC_API_KEY", "k")
+        .troupe(&["check", "s.yaml", "--set", "agents.a={model: anthropic/m, reasoning_effort: some}"])
+        .exits(2)
+        .says("some");
+}

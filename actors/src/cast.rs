@@ -13,7 +13,8 @@ use std::{
     sync::Arc,
 };
 use troupe_journal::Hash;
-use troupe_local::{Download, LoadError, LocalModel};
+use troupe_local::{Download, LoadError, Progress, Setup};
+use troupe_models::Model;
 use troupe_scenarios::{Agent, Api, Input, Plan, Problem, Recipe, RunRule, Scope, Variant};
 use troupe_session::{Text, ToolSpec};
 use troupe_tools::{Ssh, Tool};
@@ -75,18 +76,11 @@ pub struct Cast {
     /// Variants that use the same server share its admission.
     endpoints: HashMap<String, Arc<Endpoint>>,
     not_applied: BTreeMap<Text, Vec<Text>>,
-    local: HashMap<Text, Arc<LocalModel>>,
 }
 
 impl Cast {
     pub fn new(host: Host) -> Self {
-        Self {
-            host,
-            tools: troupe_tools::built_in(),
-            endpoints: HashMap::new(),
-            not_applied: BTreeMap::new(),
-            local: HashMap::new(),
-        }
+        Self { host, tools: troupe_tools::built_in(), endpoints: HashMap::new(), not_applied: BTreeMap::new() }
     }
 
     /// Finds what this machine lacks for `variant`, with nothing downloaded or loaded.
@@ -95,7 +89,7 @@ impl Cast {
             self.kit(agent, variant)?;
             match agent.provider.api {
                 Api::Local => troupe_local::inspect(&agent.model, &plan.recipe.folder).map_err(at_model(agent))?,
-                _ => drop(self.endpoint(agent, plan)?),
+                _ => drop(self.member(agent, variant, Some(plan))?),
             }
         }
         preflight::check_machine(variant, plan)
@@ -150,10 +144,17 @@ impl Cast {
             |plan| self.endpoint(agent, plan),
         )?;
         let kit = self.kit(agent, variant)?;
-        if let Some(model) = self.local.get(&agent.model).filter(|_| agent.provider.api == Api::Local) {
-            model.accepts(&kit.specs, &agent.settings).map_err(at_model(agent))?;
+        let model: Text = format!("{}/{}", agent.provider.name, agent.model).into();
+        if let Source::Model(client) = &endpoint.source {
+            let dropped = client
+                .accepts(&agent.model, &kit.specs, &agent.settings)
+                .map_err(|why| agent.model_origin.problem(why))?;
+            for setting in dropped.into_iter().map(Text::from) {
+                let known = self.not_applied.entry(model.clone()).or_default();
+                known.extend(Some(setting).filter(|setting| !known.contains(setting)));
+            }
         }
-        Ok(Member { endpoint, model: format!("{}/{}", agent.provider.name, agent.model).into(), kit: Arc::new(kit) })
+        Ok(Member { endpoint, model, kit: Arc::new(kit) })
     }
 
     fn kit(&self, agent: &Agent, variant: &Variant) -> Result<Kit, Problem> {
@@ -189,14 +190,14 @@ impl Cast {
         Ok(self.endpoints.entry(key).or_insert(Arc::new(Endpoint::new(source, provider))).clone())
     }
 
-    fn load(&mut self, agent: &Agent, plan: &Plan) -> Result<Arc<LocalModel>, LoadError> {
-        let progress =
-            |Download { file, done, total }: Download| self.host.notify(Notice::Downloading { file, done, total });
-        let files = troupe_local::locate(&agent.model, &plan.recipe.folder, &progress)?;
-        self.host.notify(Notice::Loading { model: &agent.model });
-        let model = Arc::new(LocalModel::load(&files)?);
-        self.local.insert(agent.model.clone(), model.clone());
-        Ok(model)
+    fn load(&self, agent: &Agent, plan: &Plan) -> Result<Arc<dyn Model>, LoadError> {
+        let setup = Setup { provider: &agent.provider, slots: plan.max_parallel, runtime: &self.host.runtime };
+        troupe_local::open(&agent.model, &plan.recipe.folder, setup, &|progress| {
+            self.host.notify(match progress {
+                Progress::Downloading(Download { file, done, total }) => Notice::Downloading { file, done, total },
+                Progress::Loading => Notice::Loading { model: &agent.model },
+            })
+        })
     }
 }
 

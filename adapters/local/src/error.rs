@@ -7,15 +7,15 @@ use std::path::{Path, PathBuf};
 #[non_exhaustive]
 pub enum LoadError {
     #[error(
-        "`{name}` is not a model: {} is not a folder. Give a model's folder, or a Hugging Face name such as \
-         HuggingFaceTB/SmolLM2-135M-Instruct",
+        "`{name}` is not a model: {} is not a folder, a .gguf file or an .onnx file. Give one of those, or a Hugging \
+         Face name such as HuggingFaceTB/SmolLM2-135M-Instruct",
         folder.display()
     )]
     NotAModel { name: String, folder: PathBuf },
 
     #[error(
         "{model} has no {file}. Use a model in the transformers layout: config.json, tokenizer.json and safetensors \
-         weights"
+         or ONNX weights"
     )]
     MissingFile { model: String, file: String },
 
@@ -23,7 +23,7 @@ pub enum LoadError {
     Unreadable { path: PathBuf, cause: String },
 
     #[error(
-        "Hugging Face did not serve `{name}` (HTTP {status}), and no folder has that name. Check the spelling; for a \
+        "Hugging Face did not serve `{name}` (HTTP {status}), and no file or folder has that name. Check the spelling; for a \
          gated or private model, get access on its page and set HF_TOKEN"
     )]
     NotOnHub { name: String, status: u16 },
@@ -42,7 +42,7 @@ pub enum LoadError {
 
     #[error(
         "this model uses {feature}, which the local provider cannot run. Choose an unquantised llama, qwen2 or qwen3 \
-         model, or serve this one over an OpenAI-compatible API"
+         model, or a GGUF or ONNX version of this one"
     )]
     Unsupported { feature: String },
 
@@ -69,6 +69,64 @@ pub enum LoadError {
          such as Qwen/Qwen2.5-1.5B-Instruct"
     )]
     Tools(&'static str),
+
+    #[error(
+        "the model's chat template {problem}. Take the agent's tools away, use a model trained for tools, or put a \
+         template that renders them in {}",
+        template.display()
+    )]
+    GgufTools { problem: String, template: PathBuf },
+
+    #[error("this GGUF file has no chat template. Use the model's Instruct version, or put a template in {}", .0.display())]
+    GgufNoTemplate(PathBuf),
+
+    #[error("{} is a Git LFS pointer, not the weights. Run `git lfs pull` in its repository", .0.display())]
+    LfsPointer(PathBuf),
+
+    #[error(
+        "{} is a PyTorch pickle, which can run code and is never loaded. Use the model's safetensors, GGUF or ONNX \
+         version",
+        .0.display()
+    )]
+    Pickle(PathBuf),
+
+    #[error("{} is not a GGUF model: {cause}. Download it again, or convert the model with llama.cpp", path.display())]
+    NotGguf { path: PathBuf, cause: String },
+
+    #[error(
+        "the model needs {} MiB of memory and {} MiB is available. Free some, or use a smaller or more quantised model",
+        needed >> 20,
+        available >> 20
+    )]
+    Memory { needed: u64, available: u64 },
+
+    #[error(
+        "a GGUF model needs llama.cpp's llama-server, and {0}. Install llama.cpp (conda-forge and Homebrew have it), \
+         and put llama-server on PATH or its path in TROUPE_LLAMA_SERVER"
+    )]
+    NoLlamaServer(String),
+
+    #[error("{} is too long a path for a socket. Set TMPDIR to a shorter one", .0.display())]
+    LongSocket(PathBuf),
+
+    #[error("this llama-server does not know the `{0}` architecture. Update llama.cpp, or choose another model")]
+    GgufArchitecture(String),
+
+    #[error("llama-server did not start: {0}. Check that the model's file is whole and that llama.cpp is up to date")]
+    LlamaServer(String),
+
+    #[error(
+        "an ONNX model needs ONNX Runtime 1.22 or later: {0}. Install it (`pip install onnxruntime` has the library in \
+         onnxruntime/capi), and set ORT_DYLIB_PATH to the library's path"
+    )]
+    NoOnnxRuntime(String),
+
+    #[error(
+        "cannot run {}: {cause}. Use a decoder exported for text generation, as by `optimum-cli export onnx --task \
+         text-generation-with-past`, with an up-to-date ONNX Runtime",
+        path.display()
+    )]
+    Graph { path: PathBuf, cause: String },
 
     #[error("a local model has no `reasoning_effort`. Remove it")]
     ReasoningEffort,

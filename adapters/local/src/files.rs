@@ -1,7 +1,6 @@
-//! Turns a model's name into a folder that holds everything it needs.
+//! The files of a model in the transformers layout.
 
 use crate::LoadError;
-use crate::hub::{self, Download, Hub};
 use serde::Deserialize;
 use serde::de::DeserializeOwned;
 use std::collections::{BTreeMap, BTreeSet};
@@ -18,37 +17,9 @@ pub(crate) const SHARD_INDEX: &str = "model.safetensors.index.json";
 
 /// A folder that was seen to hold a model's configuration, tokenizer and weights.
 #[derive(Debug, Clone, PartialEq, Eq)]
-pub struct ModelFiles {
+pub(crate) struct ModelFiles {
     folder: PathBuf,
     weights: Vec<PathBuf>,
-}
-
-/// Finds `name`, a folder relative to `base` or else a Hugging Face name. Blocks, and downloads if it must.
-pub fn locate(name: &str, base: &Path, progress: &(dyn Fn(Download<'_>) + Sync)) -> Result<ModelFiles, LoadError> {
-    match folder_named(name, base)? {
-        Some(files) => Ok(files),
-        None => Hub::from_env().fetch(name, progress),
-    }
-}
-
-/// Checks what can be known of `name` without the network or the weights.
-pub fn inspect(name: &str, base: &Path) -> Result<(), LoadError> {
-    match folder_named(name, base)? {
-        Some(files) => crate::candle::Config::read(&files.folder).map(drop),
-        None => Ok(()),
-    }
-}
-
-/// `None` when the name is for the hub.
-fn folder_named(name: &str, base: &Path) -> Result<Option<ModelFiles>, LoadError> {
-    let folder = base.join(name);
-    if folder.is_dir() {
-        ModelFiles::in_folder(folder).map(Some)
-    } else if hub::is_name(name) {
-        Ok(None)
-    } else {
-        Err(LoadError::NotAModel { name: name.into(), folder })
-    }
 }
 
 impl ModelFiles {
@@ -109,6 +80,7 @@ pub(crate) fn read_json<T: DeserializeOwned>(path: &Path) -> Result<Option<T>, L
 mod tests {
     use super::*;
     use crate::fixtures::{patch, tiny_model};
+    use crate::inspect;
     use serde_json::json;
 
     fn problem(folder: &Path) -> String {

@@ -28,6 +28,11 @@ pub(crate) fn is_name(name: &str) -> bool {
     name.split_once('/').is_some_and(|(owner, model)| is_word(owner) && is_word(model))
 }
 
+/// The model and the file in a name shaped like `owner/model/file`.
+pub(crate) fn file_name(name: &str) -> Option<(&str, &str)> {
+    name.rsplit_once('/').filter(|(model, file)| is_name(model) && is_word(file))
+}
+
 /// Whether `text` is safe as one part of a URL or a path.
 fn is_word(text: &str) -> bool {
     text.starts_with(|c: char| c.is_ascii_alphanumeric() || c == '_')
@@ -60,10 +65,40 @@ impl Hub {
     }
 
     pub fn fetch(&self, name: &str, progress: &dyn Fn(Download<'_>)) -> Result<ModelFiles, LoadError> {
+        self.obtain(name, progress, ModelFiles::in_folder, |transfer| transfer.transformers_layout())
+    }
+
+    /// The folder that holds `files` of the model `name`.
+    pub fn fetch_files(
+        &self,
+        name: &str,
+        files: &[String],
+        progress: &dyn Fn(Download<'_>),
+    ) -> Result<PathBuf, LoadError> {
+        let missing = |file: &String| LoadError::NotOnHub { name: format!("{name}/{file}"), status: 404 };
+        let whole = |folder: PathBuf| match files.iter().find(|file| !folder.join(file).is_file()) {
+            Some(file) => Err(missing(file)),
+            None => Ok(folder),
+        };
+        self.obtain(name, progress, whole, |transfer| {
+            files.iter().try_for_each(|file| transfer.get(file)?.then_some(()).ok_or_else(|| missing(file)))
+        })
+    }
+
+    /// Runs `download` unless `read` finds all that it needs in the cached snapshot.
+    fn obtain<T>(
+        &self,
+        name: &str,
+        progress: &dyn Fn(Download<'_>),
+        read: impl Fn(PathBuf) -> Result<T, LoadError>,
+        download: impl FnOnce(&mut Transfer<'_>) -> Result<(), LoadError>,
+    ) -> Result<T, LoadError> {
         let entry = format!("models--{}", name.replace('/', "--"));
         let root = self.cache.join(&entry);
-        if let Some(files) = cached(&root) {
-            return Ok(files);
+        let main = root.join("refs/main");
+        let cached = || read(root.join("snapshots").join(fs::read_to_string(&main).ok()?.trim())).ok();
+        if let Some(found) = cached() {
+            return Ok(found);
         }
         if self.offline {
             return Err(LoadError::Offline { name: name.into() });
@@ -71,10 +106,13 @@ impl Hub {
         // Two runs that start together download once: the second waits here, then finds the model.
         let lock = self.cache.join(".locks").join(entry).join("troupe.lock");
         let _held = write_at(&lock, |path| File::create(path).and_then(|file| file.lock().map(|()| file)))?;
-        match cached(&root) {
-            Some(files) => Ok(files),
-            None => Transfer { hub: self, client: self.client()?, name, root, commit: None, progress }.run(),
+        if let Some(found) = cached() {
+            return Ok(found);
         }
+        let mut transfer = Transfer { hub: self, client: self.client()?, name, root, commit: None, progress };
+        download(&mut transfer)?;
+        write_at(&main, |path| fs::write(path, transfer.revision()))?;
+        read(transfer.snapshot())
     }
 
     fn client(&self) -> Result<Client, LoadError> {
@@ -86,11 +124,6 @@ impl Hub {
             .build()
             .map_err(|error| failed(&self.endpoint, error))
     }
-}
-
-fn cached(root: &Path) -> Option<ModelFiles> {
-    let commit = fs::read_to_string(root.join("refs/main")).ok()?;
-    ModelFiles::in_folder(root.join("snapshots").join(commit.trim())).ok()
 }
 
 struct Transfer<'a> {
@@ -110,7 +143,7 @@ struct Answer {
 }
 
 impl Transfer<'_> {
-    fn run(mut self) -> Result<ModelFiles, LoadError> {
+    fn transformers_layout(&mut self) -> Result<(), LoadError> {
         if !self.get(files::CONFIG)? {
             return Err(LoadError::NotOnHub { name: self.name.into(), status: 404 });
         }
@@ -124,8 +157,7 @@ impl Transfer<'_> {
         for file in files::weight_names(&self.snapshot())? {
             self.require(&file)?;
         }
-        write_at(&self.root.join("refs/main"), |path| fs::write(path, self.revision()))?;
-        ModelFiles::in_folder(self.snapshot())
+        Ok(())
     }
 
     fn revision(&self) -> &str {

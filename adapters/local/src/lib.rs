@@ -1,24 +1,29 @@
 //! Chat models that run on this machine.
 //!
-//! [`locate`] finds or downloads a model's files, and [`LocalModel`] serves them. A call goes through `template`,
-//! `vocabulary`, `generate` and `reply`; only the forward pass behind `generate::Backend` knows about candle.
+//! [`open`] finds or downloads a model and gives it to one of three engines. `gguf` supervises a `llama-server`. The
+//! other two run in this process: a call goes through `template`, `vocabulary`, `generate` and `reply`, and only the
+//! forward pass behind `generate::Backend` knows about `candle` or `onnx`.
 
 mod candle;
+mod engine;
 mod error;
 mod files;
 #[cfg(test)]
 mod fixtures;
+mod format;
 mod generate;
+mod gguf;
 mod hub;
 mod jinja;
+mod machine;
 mod model;
+mod onnx;
 mod options;
 mod reply;
 mod sampler;
 mod template;
 mod vocabulary;
 
+pub use engine::{Progress, Setup, inspect, open};
 pub use error::LoadError;
-pub use files::{ModelFiles, inspect, locate};
 pub use hub::Download;
-pub use model::LocalModel;

@@ -1,17 +1,18 @@
 //! A loaded model behind the `Model` trait: one call at a time, off the async threads.
 
+use crate::LoadError;
 use crate::candle::Transformer;
+use crate::files::ModelFiles;
 use crate::generate::{Generator, failed};
 use crate::options::Options;
 use crate::template::Conversation;
-use crate::{LoadError, ModelFiles};
 use async_trait::async_trait;
 use std::sync::Arc;
 use tokio::sync::Mutex;
 use troupe_models::{ErrorKind, Model, ModelError, Request, Settings};
-use troupe_session::{Reply, ToolSpec};
+use troupe_session::{Message, Part, Reply, ToolSpec};
 
-pub struct LocalModel {
+pub(crate) struct LocalModel {
     generator: Arc<Generator>,
     /// One call already uses every core.
     turn: Arc<Mutex<()>>,
@@ -23,13 +24,8 @@ impl LocalModel {
         Generator::load(files.folder(), || Transformer::load(files)).map(Self::new)
     }
 
-    fn new(generator: Generator) -> Self {
+    pub fn new(generator: Generator) -> Self {
         Self { generator: Arc::new(generator), turn: Arc::default() }
-    }
-
-    /// Fails if an agent with these tools and settings cannot be served.
-    pub fn accepts(&self, tools: &[ToolSpec], settings: &Settings) -> Result<(), LoadError> {
-        self.options(tools, settings).map(drop)
     }
 
     fn options(&self, tools: &[ToolSpec], settings: &Settings) -> Result<Options, LoadError> {
@@ -42,6 +38,7 @@ impl LocalModel {
 impl Model for LocalModel {
     async fn complete(&self, request: Request<'_>) -> Result<Reply, ModelError> {
         let Request { system, tools, history, settings, .. } = request;
+        refuse_attachments(history.messages())?;
         let options = self.options(tools, settings).map_err(|e| ModelError::new(ErrorKind::Rejected, e.to_string()))?;
         let chat = Conversation { system: system.into(), tools: tools.into(), messages: history.messages().into() };
         let generator = self.generator.clone();
@@ -57,9 +54,25 @@ impl Model for LocalModel {
         work.await.map_err(failed)?
     }
 
+    fn accepts(&self, _: &str, tools: &[ToolSpec], settings: &Settings) -> Result<Vec<&'static str>, String> {
+        self.options(tools, settings).map(|_| Vec::new()).map_err(|error| error.to_string())
+    }
+
     fn capacity(&self) -> Option<usize> {
         Some(1)
     }
+}
+
+pub(crate) fn refuse_attachments(messages: &[Message]) -> Result<(), ModelError> {
+    for message in messages {
+        let (Message::User(parts) | Message::Assistant(parts)) = message else { continue };
+        if let Some(Part::Attachment(file)) = parts.iter().find(|part| matches!(part, Part::Attachment(_))) {
+            let fix = "Remove the attachment, or give this step to a model that takes images and files";
+            let why = format!("a local model reads only text, and `{}` is attached. {fix}", file.name);
+            return Err(ModelError::new(ErrorKind::Rejected, why));
+        }
+    }
+    Ok(())
 }
 
 #[cfg(test)]

@@ -12,6 +12,7 @@ mod openai_chat;
 mod openai_responses;
 mod output;
 mod scripted;
+mod socket;
 #[cfg(test)]
 mod tests;
 
@@ -19,6 +20,7 @@ pub use history::History;
 pub use http::{client_for, prepare_tls};
 pub use model::{ErrorKind, Model, ModelError, Request};
 pub use scripted::Scripted;
+pub use socket::connect_socket;
 pub use troupe_scenarios::Settings;
 
 use std::sync::Arc;

@@ -8,8 +8,9 @@ mod weights;
 
 pub(crate) use config::Config;
 
+use crate::files::ModelFiles;
 use crate::generate::{Abandoned, Backend, BackendError, Sequence};
-use crate::{LoadError, ModelFiles};
+use crate::{LoadError, machine};
 use attention::{HeadNorms, Past, Rotation, attend, normalise};
 use candle_core::{DType, Device, Tensor, bail};
 use linear::Linear;
@@ -63,9 +64,7 @@ impl Transformer {
 }
 
 fn thread_pool() -> Result<ThreadPool, LoadError> {
-    // Candle counts the physical cores, even those that a container may not use.
-    let allowed = std::thread::available_parallelism().map_or(1, usize::from);
-    let builder = ThreadPoolBuilder::new().num_threads(candle_core::utils::get_num_threads().min(allowed));
+    let builder = ThreadPoolBuilder::new().num_threads(machine::threads());
     builder.thread_name(|index| format!("local-model-{index}")).build().map_err(|e| LoadError::Threads(e.to_string()))
 }
 

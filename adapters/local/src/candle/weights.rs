@@ -1,7 +1,8 @@
 //! Hands out a model's tensors by name, each checked against the shape that its config implies.
 
 use super::linear::Linear;
-use crate::{LoadError, ModelFiles};
+use crate::LoadError;
+use crate::files::ModelFiles;
 use candle_core::{DType, Device, Tensor, safetensors};
 use std::collections::HashMap;
 use std::fmt::Display;

@@ -1,8 +1,8 @@
 //! Downloads from a mock hub that, like the real one, redirects to another origin for the bytes.
 
 use super::*;
-use crate::LocalModel;
 use crate::fixtures::{patch, shard, tiny_model};
+use crate::model::LocalModel;
 use serde_json::json;
 use std::cell::RefCell;
 use std::io::{BufRead, BufReader};
@@ -101,4 +101,17 @@ fn a_hopeless_download_stops_early() {
     assert!(matches!(mock.hub.fetch("acme/typo", &|_| ()), Err(LoadError::NotOnHub { status: 404, .. })));
     mock.hub.offline = true;
     assert!(matches!(mock.hub.fetch("acme/tiny", &|_| ()), Err(LoadError::Offline { .. })));
+}
+
+#[test]
+fn a_single_file_downloads_once() {
+    let model = TempDir::new().unwrap();
+    fs::write(model.path().join("a.gguf"), "weights").unwrap();
+    let mut mock = mock(model.path());
+    let fetch = |hub: &Hub, file: &str| hub.fetch_files("acme/tiny", &[file.into()], &|_| ());
+    let folder = fetch(&mock.hub, "a.gguf").unwrap();
+    assert_eq!(fs::read(folder.join("a.gguf")).unwrap(), b"weights");
+    assert!(matches!(fetch(&mock.hub, "b.gguf"), Err(LoadError::NotOnHub { status: 404, .. })));
+    mock.hub.offline = true;
+    assert_eq!(fetch(&mock.hub, "a.gguf").unwrap(), folder);
 }

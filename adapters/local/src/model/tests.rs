@@ -45,7 +45,7 @@ fn scripted(text: &'static str) -> LocalModel {
 }
 
 fn load(folder: &tempfile::TempDir) -> Result<LocalModel, LoadError> {
-    LocalModel::load(&crate::locate(".", folder.path(), &|_| ())?)
+    LocalModel::load(&ModelFiles::in_folder(folder.path().into())?)
 }
 
 #[tokio::test]
@@ -113,8 +113,8 @@ async fn tools_that_the_template_drops_are_refused() {
     let folder = tiny_model("llama");
     std::fs::write(folder.path().join("chat_template.jinja"), "{{ messages[0].content }}").unwrap();
     let model = load(&folder).unwrap();
-    model.accepts(&[], &Settings::default()).unwrap();
-    assert!(matches!(model.accepts(&[tool()], &Settings::default()), Err(LoadError::Tools(_))));
+    model.accepts("", &[], &Settings::default()).unwrap();
+    assert!(model.accepts("", &[tool()], &Settings::default()).unwrap_err().contains("leaves tools out"));
     assert_eq!(ask(&model, "Hi", &[tool()], Settings::default()).await.unwrap_err().kind, ErrorKind::Rejected);
 }
 
@@ -136,4 +136,11 @@ fn files_that_do_not_fit_together_fail_at_load() {
     let folder = tiny_model("llama");
     std::fs::write(folder.path().join("model.safetensors"), "version https://git-lfs").unwrap();
     assert!(matches!(load(&folder), Err(LoadError::Unreadable { .. })));
+}
+
+#[test]
+fn an_attachment_is_refused_by_name() {
+    let file = troupe_session::Attachment { name: "a.png".into(), media_type: "image/png".into(), base64: "".into() };
+    let error = refuse_attachments(&[Message::User(vec![Part::Attachment(file)])]).unwrap_err();
+    assert!(error.kind == ErrorKind::Rejected && error.message.contains("`a.png`"), "{error}");
 }

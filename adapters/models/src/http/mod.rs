@@ -62,6 +62,13 @@ pub fn client_for(url: &Url) -> reqwest::ClientBuilder {
 }
 
 pub fn connect<D: Dialect>(provider: &Provider) -> Result<Arc<dyn Model>, Problem> {
+    connect_with::<D>(provider, |client| client)
+}
+
+pub fn connect_with<D: Dialect>(
+    provider: &Provider,
+    adjust: impl FnOnce(reqwest::ClientBuilder) -> reqwest::ClientBuilder,
+) -> Result<Arc<dyn Model>, Problem> {
     let (base, key) = (address::base(provider)?, address::key(provider)?);
     let mut url = base.clone();
     url.set_path(&format!("{}{}", base.path().trim_end_matches('/'), D::path(&base)));
@@ -81,7 +88,7 @@ pub fn connect<D: Dialect>(provider: &Provider) -> Result<Arc<dyn Model>, Proble
         headers.insert(name, value);
     }
 
-    let client = client_for(&url).read_timeout(provider.idle_timeout);
+    let client = adjust(client_for(&url)).read_timeout(provider.idle_timeout);
     let client = client.build().map_err(|error| provider.origin.problem(failure::causes(&error)))?;
     Ok(Arc::new(HttpModel { dialect: D::new(provider, &base), client, url, headers, key, refused: Mutex::default() }))
 }
