@@ -37,13 +37,20 @@ impl Edition {
         let variants = plan.variants.iter().map(|variant| PlannedVariant {
             name: variant.name.clone(),
             group: variant.group.clone(),
+            axes: variant.axes.clone(),
             digest: past.map_or(variant.digest, |past| variant.digest.and(past.digest().0)),
             graders: variant.graders.iter().map(|grader| grader.name.clone()).collect(),
             trials: plan.trial_count() / plan.variants.len() as u64,
         });
         let require = plan.require.iter().map(|(grader, lowest)| (grader.as_str().into(), *lowest)).collect();
-        let planned =
-            Arc::new(Planned { number, name: plan.name.as_str().into(), variants: variants.collect(), require });
+        let planned = Arc::new(Planned {
+            number,
+            name: plan.name.as_str().into(),
+            variants: variants.collect(),
+            require,
+            baseline: plan.baseline.clone(),
+            group_by: plan.group_by.as_deref().map(Into::into),
+        });
         let plan = Arc::new(plan);
         Self { current: plan.clone(), plan, amendment: None, planned, inputs: inputs.into(), past }
     }

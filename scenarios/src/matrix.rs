@@ -58,6 +58,8 @@ pub struct Point {
     pub name: String,
     /// The name without the `seed` axis: comparisons pool the variants of one group.
     pub group: String,
+    /// Each axis, and the label of its value.
+    pub(crate) axes: Vec<(String, String)>,
     pub(crate) values: serde_json::Map<String, Json>,
     pub(crate) scenario: Node,
 }
@@ -151,7 +153,13 @@ fn point(
             .filter(|name| !name.is_empty())
             .unwrap_or_else(|| "default".to_owned())
     };
-    Ok(Point { name: name(|_| true), group: name(|axis| !axis.is_seed()), values, scenario })
+    Ok(Point {
+        name: name(|_| true),
+        group: name(|axis| !axis.is_seed()),
+        axes: choice.iter().map(|(axis, (label, _))| (axis.name.clone(), label.clone())).collect(),
+        values,
+        scenario,
+    })
 }
 
 fn lay_over(scenario: &mut Node, overlay: &Node) -> Result<(), Problem> {

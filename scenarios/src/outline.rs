@@ -11,7 +11,7 @@ use std::path::{Path, PathBuf};
 const MAX_TRIALS: u64 = 10_000_000;
 
 /// Top-level keys that no variant can change.
-pub(crate) const RUN_KEYS: [&str; 6] = ["name", "description", "tasks", "variants", "repeats", "require"];
+pub(crate) const RUN_KEYS: [&str; 7] = ["name", "description", "tasks", "variants", "repeats", "require", "baseline"];
 
 #[derive(Debug)]
 pub struct Outline {
@@ -23,6 +23,9 @@ pub struct Outline {
     pub repeats: u32,
     pub(crate) axes: Vec<Axis>,
     pub(crate) require: Node,
+    pub(crate) baseline: Node,
+    /// The field by which results are split.
+    pub(crate) group_by: Option<String>,
 }
 
 impl Outline {
@@ -33,7 +36,8 @@ impl Outline {
         if let Some((key, node)) = scenario.entries().find(|(key, _)| !keys().any(|known| known == *key)) {
             return Err(Problem::unknown("key", key, keys()).at(&node.key_origin));
         }
-        let [name, _, tasks, variants, repeats, require] = RUN_KEYS.map(|key| scenario.remove(key).unwrap_or_default());
+        let [name, _, tasks, variants, repeats, require, baseline] =
+            RUN_KEYS.map(|key| scenario.remove(key).unwrap_or_default());
         let file_stem = || Path::new(&recipe.file).file_stem().unwrap_or_default().to_string_lossy().into_owned();
         let name = name.typed::<Option<String>>()?.unwrap_or_else(file_stem);
         let count = repeats.typed::<Option<u32>>()?.unwrap_or(1);
@@ -46,10 +50,11 @@ impl Outline {
         }
         let axes = matrix::axes(&variants)?;
         let points = matrix::cross(&scenario, &axes, &Default::default())?;
-        let task_file = source.file.clone();
+        let (task_file, group_by) = (source.file.clone(), source.group_by.clone());
         let tasks = frozen.map_or_else(|| source.load(), Ok)?;
         let changes = recipe.changes.clone();
-        let mut outline = Self { recipe, name, points, tasks, task_file, repeats: count, axes, require };
+        let mut outline =
+            Self { recipe, name, points, tasks, task_file, repeats: count, axes, require, baseline, group_by };
         changes.iter().try_for_each(|change| outline.apply(change))?;
         if outline.trials() > MAX_TRIALS {
             let problem =
@@ -82,6 +87,7 @@ impl Outline {
                     "a fork keeps its trial's task and files",
                 )?;
                 self.axes = matrix::axes(&scenario.remove("variants").unwrap_or_default())?;
+                self.baseline = Node::default();
                 (self.points, self.repeats) = (matrix::cross(&scenario, &self.axes, &values)?, *repeats);
             }
         }

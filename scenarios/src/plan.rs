@@ -20,6 +20,10 @@ pub struct Plan {
     pub max_cost: Option<f64>,
     /// Each grader's lowest mean.
     pub require: IndexMap<String, f64>,
+    /// The group of variants that all others are compared with.
+    pub baseline: Option<Arc<str>>,
+    /// The field of the tasks by which results are split.
+    pub group_by: Option<String>,
 }
 
 /// One variant, one task and one repeat.
@@ -38,7 +42,8 @@ impl Plan {
         if let Some(problem) = outline.unavailable() {
             return Err(problem);
         }
-        let Outline { mut recipe, name, points, tasks, task_file, repeats, axes, require } = outline;
+        let Outline { mut recipe, name, points, tasks, task_file, repeats, axes, require, baseline, group_by } =
+            outline;
         let mut library = Library::new(&mut recipe);
         let mut variants =
             points.into_iter().map(|point| Variant::resolve(point, &mut library)).collect::<Result<Vec<_>, _>>()?;
@@ -59,8 +64,33 @@ impl Plan {
                 return Err(Problem::unknown("grader", name, graders()).at(&node.key_origin));
             }
         }
+        let group = |name: String| {
+            // With one axis, its value is name enough.
+            let is_it = |variant: &&Variant| {
+                *variant.name == name
+                    || *variant.group == name
+                    || variant.group.split_once('=').is_some_and(|(_, value)| value == name)
+            };
+            let unknown = || {
+                Problem::unknown("variant", &name, variants.iter().map(|variant| &variant.group)).at(baseline.place())
+            };
+            variants.iter().find(is_it).map(|variant| variant.group.clone()).ok_or_else(unknown)
+        };
+        let baseline = baseline.typed::<Option<String>>()?.map(group).transpose()?;
         let variants = variants.into_iter().map(Arc::new).collect();
-        Ok(Self { recipe, name, variants, tasks, task_file, repeats, max_parallel, max_cost, require: lowest })
+        Ok(Self {
+            recipe,
+            name,
+            variants,
+            tasks,
+            task_file,
+            repeats,
+            max_parallel,
+            max_cost,
+            require: lowest,
+            baseline,
+            group_by,
+        })
     }
 
     /// The plan after `change`, with all of its tasks or only one.

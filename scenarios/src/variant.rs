@@ -35,6 +35,8 @@ pub struct Variant {
     pub name: Arc<str>,
     /// The name without the `seed` axis.
     pub group: Arc<str>,
+    /// Each axis, and the label of its value.
+    pub axes: Vec<(String, String)>,
     /// Of all that decides a trial's output, but for the task and the workspace's files.
     pub digest: Digest,
     /// Those that the flow casts.
@@ -79,7 +81,7 @@ struct LimitsSpec {
 
 impl Variant {
     pub(crate) fn resolve(point: Point, library: &mut Library) -> Result<Self, Problem> {
-        let Point { name, group, values, scenario } = point;
+        let Point { name, group, axes, values, scenario } = point;
         if let Some((key, node)) = scenario.entries().find(|(key, _)| *key != "input" && !KEYS.contains(&key.as_str()))
         {
             return Err(Problem::unknown("key", key, KEYS).at(&node.key_origin));
@@ -125,6 +127,7 @@ impl Variant {
         let mut variant = Self {
             name: name.into(),
             group: group.into(),
+            axes,
             digest: Digest::default(),
             agents: cast,
             flow,

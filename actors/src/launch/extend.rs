@@ -62,10 +62,14 @@ fn fit(new: &Edition, old: &[Arc<Edition>]) -> Result<Planned, Error> {
     for (variant, old) in planned.variants.iter_mut().zip(candidates) {
         let own_group = apart(&variant.group, olds.iter().any(|old| old.group == variant.group));
         let own_name = apart(&variant.name, olds.iter().any(|old| old.name == variant.name));
+        let is_baseline = new.planned.baseline.as_ref() == Some(&variant.group);
         (variant.name, variant.group) = match old.first() {
             Some(old) => (old.name.clone(), old.group.clone()),
             None => (own_name, old_groups.get(&variant.group).cloned().unwrap_or(own_group)),
         };
+        if is_baseline {
+            planned.baseline = Some(variant.group.clone());
+        }
     }
     Ok(planned)
 }

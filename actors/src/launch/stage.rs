@@ -142,7 +142,7 @@ impl Stage {
         for row in self.reader.rows() {
             let row = row?;
             progress.over += u64::from(matches!(row.status, Status::Completed | Status::Cancelled));
-            progress.spent += row.dollars + row.reserved();
+            progress.spent += row.dollars + row.judge_dollars + row.reserved();
             *progress.concluded.entry(row.cell.variant).or_default() +=
                 u64::from(row.outcome.is_some() || row.status == Status::Cancelled);
         }

@@ -156,12 +156,18 @@ pub struct Planned {
     pub name: Text,
     pub variants: Vec<PlannedVariant>,
     pub require: Vec<(Text, f64)>,
+    /// A group of variants.
+    pub baseline: Option<Text>,
+    /// A field of the tasks.
+    pub group_by: Option<Text>,
 }
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct PlannedVariant {
     pub name: Text,
     pub group: Text,
+    /// Each axis, and the label of its value.
+    pub axes: Vec<(String, String)>,
     pub digest: Digest,
     pub graders: Vec<Text>,
     /// Those that this plan adds to the run.

@@ -22,6 +22,9 @@ pub struct Row {
     pub has_unpriced_calls: bool,
     /// What was set aside for calls whose bill never came. They are charged that.
     pub reservations: Vec<(Place, f64)>,
+    /// What judges have cost, which is no part of the rest.
+    pub judge_dollars: f64,
+    pub has_unpriced_judges: bool,
     pub worked_ms: u64,
     pub tools_available: Vec<Text>,
     pub tools_used: Vec<Text>,
@@ -68,6 +71,10 @@ impl Row {
             Event::StepStarted { stage, .. } => self.stage = stage.or(self.stage),
             Event::TurnStarted(turn) => turn.tools.iter().for_each(|tool| note(&mut self.tools_available, tool)),
             Event::Called(call) => match &call.answer {
+                answer if let (Some((_, cost)), Some(_)) = (answer.billed(), self.outcome) => {
+                    self.has_unpriced_judges |= cost.is_none();
+                    self.settle(&call.place, cost);
+                }
                 answer if let Some((reply, cost)) = answer.billed() => {
                     self.model_calls += 1;
                     self.usage.add(&reply.usage.unwrap_or_default());
@@ -97,7 +104,7 @@ impl Row {
 
     fn settle(&mut self, place: &Place, cost: Option<f64>) {
         let Some(cost) = cost else { return };
-        self.dollars += cost;
+        *if self.outcome.is_some() { &mut self.judge_dollars } else { &mut self.dollars } += cost;
         if let Some(last) = self.reservations.iter().rposition(|(reserved, _)| reserved == place) {
             self.reservations.remove(last);
         }
@@ -109,6 +116,10 @@ impl Row {
 
     pub fn cost(&self) -> Option<f64> {
         (!self.has_unpriced_calls).then(|| self.dollars + self.reserved())
+    }
+
+    pub fn judge_cost(&self) -> Option<f64> {
+        (!self.has_unpriced_judges).then_some(self.judge_dollars)
     }
 
     pub fn score(&self, grader: &str) -> Option<f64> {

@@ -27,6 +27,7 @@ pub struct TrialLine {
     pub cost_usd: Option<f64>,
     /// The part of the cost that stands for calls whose bill never came.
     pub reserved_usd: f64,
+    pub judge_cost_usd: Option<f64>,
     pub duration_ms: u64,
     pub agent_mode: Option<Text>,
     pub toolbox_path: Option<Text>,
@@ -60,6 +61,7 @@ impl TrialLine {
             reasoning_tokens: row.usage.reasoning,
             cost_usd: row.cost(),
             reserved_usd: row.reserved(),
+            judge_cost_usd: row.judge_cost(),
             duration_ms: row.worked_ms,
             agent_mode: None,
             toolbox_path: None,

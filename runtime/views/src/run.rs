@@ -14,6 +14,12 @@ pub struct Run {
     pub started_ms: u64,
     pub variants: IndexMap<Text, PlannedVariant>,
     pub require: Vec<(Text, f64)>,
+    /// The group of variants that all others are compared with.
+    pub baseline: Option<Text>,
+    /// The field of the tasks by which results are split.
+    pub group_by: Option<Text>,
+    /// The numbers of its plans, oldest first.
+    pub plans: Vec<u32>,
     pub is_cancelled: bool,
     /// By model.
     pub not_applied: IndexMap<Text, Vec<Text>>,
@@ -36,6 +42,9 @@ impl Run {
             started_ms: 0,
             variants: IndexMap::new(),
             require: Vec::new(),
+            baseline: None,
+            group_by: None,
+            plans: Vec::new(),
             is_cancelled: false,
             not_applied: IndexMap::new(),
             amendments: IndexMap::new(),
@@ -46,6 +55,8 @@ impl Run {
                 Event::RunStarted { id, .. } => (run.id, run.started_ms) = (id, record.time_ms),
                 Event::Planned(planned) => {
                     (run.name, run.require) = (planned.name.clone(), planned.require.clone());
+                    (run.baseline, run.group_by) = (planned.baseline.clone(), planned.group_by.clone());
+                    run.plans.push(planned.number);
                     run.add(&planned.variants);
                 }
                 Event::Amended { number, sets, .. } => drop(run.amendments.insert(number, sets)),
@@ -75,6 +86,12 @@ impl Run {
                 .collect();
             known.graders.extend(new);
         }
+    }
+
+    /// The tasks of all its plans. One that several plans have comes more than once, with the same key.
+    pub fn tasks(&self) -> Result<impl Iterator<Item = troupe_scenarios::Task> + use<>, Error> {
+        let all = self.plans.iter().map(|number| self.folder.thaw_tasks(*number)).collect::<Result<Vec<_>, _>>()?;
+        Ok(all.into_iter().flat_map(|tasks| tasks.iter()))
     }
 
     /// The questions that `row` waits on.

@@ -64,7 +64,12 @@ impl Tasks {
 
 impl Task {
     pub(crate) fn input(&self) -> Option<Arc<str>> {
-        field(&self.fields, "input").and_then(|input| match input {
+        self.text_of("input")
+    }
+
+    /// A field as text, unless it is missing or null.
+    pub fn text_of(&self, name: &str) -> Option<Arc<str>> {
+        field(&self.fields, name).and_then(|input| match input {
             Json::Null => None,
             Json::String(text) => Some(text.as_str().into()),
             other => Some(other.to_string().into()),

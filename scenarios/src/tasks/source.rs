@@ -11,6 +11,7 @@ pub(crate) struct Source<'a> {
     pub file: Option<PathBuf>,
     /// The template of each task's input.
     pub input: Option<Node>,
+    pub group_by: Option<String>,
     id: Option<Template>,
     limit: Option<u64>,
     sample: Option<u64>,
@@ -26,6 +27,7 @@ struct Spec {
     limit: Option<u64>,
     sample: Option<u64>,
     seed: Option<u64>,
+    group_by: Option<String>,
 }
 
 impl<'a> Source<'a> {
@@ -36,7 +38,7 @@ impl<'a> Source<'a> {
             _ => None,
         };
         let file = spec.as_ref().map(|spec| recipe.locate(&spec.file));
-        let Spec { input, id, limit, sample, seed, .. } = spec.unwrap_or_default();
+        let Spec { input, id, limit, sample, seed, group_by, .. } = spec.unwrap_or_default();
         // A bare name stands for that field.
         let template = |key: &str, text: String| {
             let is_name = text.chars().all(|c| c.is_ascii_alphanumeric() || c == '_');
@@ -52,6 +54,7 @@ impl<'a> Source<'a> {
             node,
             file,
             input: input.map(|text| template("input", text)),
+            group_by,
             id,
             limit,
             sample,
@@ -68,6 +71,11 @@ impl<'a> Source<'a> {
             }
             row += 1;
             let key = twins.distinct(Digest::of_json(Json::Object(fields.clone())));
+            if let Some(name) = self.group_by.as_ref().filter(|name| field(&fields, name).is_none()) {
+                return Err(Problem::unknown("field", name, fields.keys())
+                    .about(format_args!("task {row}"))
+                    .at(self.node.nearest(&["group_by"]).place()));
+            }
             let fields = Arc::new(fields);
             let id = self.id_of(&fields, row)?;
             if let Some(first) = rows_by_id.insert(Digest::of(id.as_bytes()), row) {
