@@ -2,6 +2,7 @@
 
 use clap::{Args, Parser, Subcommand, ValueEnum};
 use std::path::PathBuf;
+use troupe_scenarios::STARTERS;
 
 /// Runs matrices of multi-agent teams in parallel, safely and durably, and says which variant won.
 #[derive(Parser)]
@@ -110,7 +111,19 @@ pub enum Command {
         /// Print the plan as one JSON object
         #[arg(long)]
         json: bool,
+        /// Draw the flow as a Mermaid flowchart
+        #[arg(long, conflicts_with = "json")]
+        graph: bool,
     },
+    /// Write a commented scenario to start from
+    Init {
+        #[arg(default_value = "scenario.yaml")]
+        file: PathBuf,
+        #[arg(long, short, default_value = STARTERS[0].0, value_parser = STARTERS.map(|(name, _)| name))]
+        template: String,
+    },
+    /// Print the JSON Schema of scenarios, for editors
+    Schema,
     /// List the runs, newest first
     Ls {
         /// Print a JSON list

@@ -9,6 +9,7 @@ mod progress;
 mod results;
 mod safety;
 mod scenario;
+mod starter;
 mod terminal;
 
 use arguments::{Arguments, AuditCommand, Command, PolicyCommand, Scenario};
@@ -65,7 +66,12 @@ fn dispatch(command: Command, out: &mut dyn Write) -> Result<Exit, Failure> {
         Command::Approve(approve) => orders::approve(&approve, out),
         Command::Rm { runs } => orders::remove(&runs),
         Command::Check { scenario } => scenario::check(&scenario, out),
-        Command::Plan { scenario, json } => scenario::plan(&scenario, json, out),
+        Command::Init { file, template } => starter::init(&file, &template),
+        Command::Schema => Ok(writeln!(out, "{:#}", troupe_scenarios::json_schema()?).map(|()| Exit::Done)?),
+        Command::Plan { scenario, graph: true, .. } => {
+            Ok(write!(out, "{}", scenario.load()?.mermaid()).map(|()| Exit::Done)?)
+        }
+        Command::Plan { scenario, json, .. } => scenario::plan(&scenario, json, out),
         Command::Ls { json } => inspect::ls(json, out),
         Command::Show { run, filter, diff: true, .. } => inspect::diffs(&run, &filter, out),
         Command::Show { run, filter, summary, json, .. } => inspect::show(&run, &filter, summary, json, out),

@@ -23,7 +23,20 @@ impl Scenario {
 pub fn check(scenario: &Scenario, out: &mut dyn Write) -> Result<Exit, Failure> {
     let plan = scenario.load()?;
     let runtime = tokio::runtime::Builder::new_current_thread().build()?;
-    troupe_actors::check(&plan, &troupe_actors::Host::new(runtime.handle().clone()))?;
+    let host = troupe_actors::Host::new(runtime.handle().clone());
+    let checked = troupe_actors::check(&plan, &host);
+    let graders = troupe_actors::graders(&plan, &host);
+    // After an error, only what bears on it.
+    for (grader, lacks) in graders.iter().filter(|(_, lacks)| checked.is_ok() || !lacks.is_empty()) {
+        let lack = |(why, variants): (&String, &Vec<_>)| match variants.len() == plan.variants.len() {
+            true => format!("unavailable, because {why}"),
+            false => format!("unavailable in {}, because {why}", variants.join("; ")),
+        };
+        let state =
+            if lacks.is_empty() { "active".to_owned() } else { Vec::from_iter(lacks.iter().map(lack)).join("; ") };
+        writeln!(out, "{}", plain(&format!("grader {grader}: {state}")))?;
+    }
+    checked?;
     if let Some(file) = troupe_actors::exposed_secrets(&plan).first() {
         let problem = Problem::new(format_args!("other users can read the secrets in {}", file.display()));
         return Err(
@@ -102,10 +115,11 @@ fn size(variants: usize, tasks: u64, repeats: u32) -> String {
 fn describe(variant: &Variant) -> String {
     let Flow { steps, .. } = &variant.flow;
     let lines = steps.iter().enumerate().map(|(index, step)| {
-        let agent = step.as_agent().map(|cast| &variant.agents[cast.agent]);
-        let by = agent
-            .map(|agent| format!(": {} ({}/{})", agent.name, agent.provider.name, agent.model))
-            .unwrap_or_default();
+        let only = step.as_agent().filter(|cast| cast.seats.iter().all(|seat| seat.agent == cast.seats[0].agent));
+        let model = only
+            .map(|cast| &variant.agents[cast.seats[0].agent])
+            .map(|agent| format!(" ({}/{})", agent.provider.name, agent.model));
+        let by = format!(": {}{}", variant.describe(step), model.unwrap_or_default());
         let needs: Vec<&str> = step.needs.iter().map(|need| &*steps[*need].name).collect();
         let follows_on = step.needs == Vec::from_iter(index.checked_sub(1));
         format!(

@@ -17,5 +17,6 @@ mod reuse;
 mod sandbox;
 mod spending;
 mod support;
+mod teams;
 mod views;
 mod workspaces;

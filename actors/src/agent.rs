@@ -1,7 +1,9 @@
 //! The agent actor: one conversation, and the loop that takes a prompt to its reply.
 
-use crate::{cast::Kit, context::Context, gate::Passage, ledger::Interrupt, model_call::ModelCall, session, window};
-use agent_client_protocol_schema::v1::{ContentBlock, PromptRequest, PromptResponse, StopReason};
+use crate::{
+    attachments, cast::Kit, context::Context, gate::Passage, ledger::Interrupt, model_call::ModelCall, session, window,
+};
+use agent_client_protocol_schema::v1::{ContentBlock, PromptRequest, PromptResponse, ResourceLink, StopReason};
 use ractor::{Actor, ActorProcessingErr, ActorRef};
 use std::sync::Arc;
 use troupe_journal::codec;
@@ -20,7 +22,6 @@ pub struct Prompt {
 
 pub struct Conversation {
     context: Arc<Context>,
-    session: ActorRef<session::Message>,
     /// The agent's position in its variant.
     position: usize,
     history: History,
@@ -55,44 +56,44 @@ impl Actor for Agent {
         if let Err(Interrupt::Stalled(patience)) = response {
             return Err(format!("a call stalled for {patience:?}").into());
         }
-        let _ = conversation.session.cast(session::Message::Replied(prompt.turn, response));
+        conversation
+            .context
+            .session
+            .get()
+            .map(|session| session.cast(session::Message::Replied(prompt.turn, response)));
         Ok(())
     }
 }
 
 impl Conversation {
-    pub fn new(
-        context: Arc<Context>,
-        session: ActorRef<session::Message>,
-        position: usize,
-        past: Vec<Message>,
-    ) -> Self {
-        let mut conversation = Self {
-            context,
-            session,
-            position,
-            history: History::default(),
-            digest: Digest::default(),
-            size: Size::default(),
-            is_shortest: false,
-        };
-        past.into_iter().for_each(|message| conversation.push(message));
-        conversation
+    pub fn new(context: Arc<Context>, position: usize, past: Vec<Message>) -> Result<Self, Interrupt> {
+        let (history, digest, size) = Default::default();
+        let mut conversation = Self { context, position, history, digest, size, is_shortest: false };
+        past.into_iter().try_for_each(|message| conversation.receive(message)).map(|()| conversation)
+    }
+
+    fn receive(&mut self, mut message: Message) -> Result<(), Interrupt> {
+        if let Message::User(parts) = &mut message {
+            attachments::fill(parts, &self.context.run.store)
+                .map_err(|error| Interrupt::Failed(format!("cannot read an attachment: {error}")))?;
+        }
+        self.push(message);
+        Ok(())
     }
 
     async fn turn(&mut self, Prompt { request, turn, system }: &Prompt) -> Result<StopReason, Interrupt> {
         let context = self.context.clone();
         let (trial, member) = (&context.brief.trial, &context.team.members[self.position]);
         let agent = &trial.variant.agents[self.position];
-        let seed = agent.settings.seed.map(|seed| trial.seed(seed, &turn.key.step, turn.key.copy));
+        let seed = agent.settings.seed.map(|seed| trial.seed(seed ^ turn.key.session, &turn.key.step, turn.key.copy));
         let settings = Settings { seed, ..agent.settings.clone() };
-        let kit = self.kit().await?;
+        let kit = self.kit(turn).await?;
         let setup = digest(&(&member.model, system, kit.names(), &settings));
 
         let preamble =
             system.len() + kit.specs.iter().map(|spec| spec.description.len() + spec.parameters.len()).sum::<usize>();
 
-        self.push(Message::User(request.prompt.iter().filter_map(part).collect()));
+        self.receive(Message::User(request.prompt.iter().filter_map(part).collect()))?;
         let mut place = Place { turn: turn.key.clone(), call: 0 };
         loop {
             let request = Request {
@@ -101,7 +102,7 @@ impl Conversation {
                 tools: &kit.specs,
                 history: &mut self.history,
                 settings: &settings,
-                output: None,
+                output: context.brief.schema_of(turn),
             };
             let call =
                 ModelCall { context: &context, agent, member, place: &place, limits: Some(&trial.variant.limits) };
@@ -120,19 +121,30 @@ impl Conversation {
                 Finish::Done => {}
             }
             for call in tool_calls(&reply.parts) {
-                let passage = Passage { context: &context, agent: self.position, place: &place, call };
-                let answered = context.ledger.call(&place, self.digest, passage.pass(&kit.tools)).await?;
+                let passage =
+                    Passage { context: &context, agent: self.position, turn, tools: &kit.tools, place: &place, call };
+                passage.replay_delegate().await?;
+                let answered = context.ledger.call(&place, self.digest, passage.pass()).await?;
                 self.take(&answered.answer, &mut place);
             }
         }
     }
 
-    /// The agent's own tools, and those of its MCP servers.
-    async fn kit(&self) -> Result<Arc<Kit>, Interrupt> {
+    /// The agent's own tools, and those of its MCP servers. A delegate has only those that its turn names.
+    async fn kit(&self, turn: &Turn) -> Result<Arc<Kit>, Interrupt> {
         let mut kit = self.context.team.members[self.position].kit.clone();
         for server in 0..self.context.brief.trial.variant.agents[self.position].mcp.len() {
+            let prefix = format!("{}__", self.context.server((self.position, server)).name);
+            if turn.delegation.is_some() && !turn.tools.iter().any(|tool| tool.starts_with(&prefix)) {
+                continue;
+            }
             let offered = Box::pin(self.context.mcp_tools((self.position, server))).await?;
             kit = Arc::new(Kit::new([&kit.tools[..], &offered].concat()));
+        }
+        if turn.delegation.is_some() {
+            kit = Arc::new(Kit::new(
+                kit.tools.iter().filter(|tool| turn.tools.contains(&tool.spec().name)).cloned().collect(),
+            ));
         }
         Ok(kit)
     }
@@ -168,9 +180,24 @@ pub fn digest(value: &impl serde::Serialize) -> Digest {
 }
 
 pub fn block(part: &Part) -> Option<ContentBlock> {
-    if let Part::Text(text) = part { Some(text.as_ref().into()) } else { None }
+    match part {
+        Part::Text(text) => Some(text.as_ref().into()),
+        Part::Stored { name, media_type, content } => {
+            let link = ResourceLink::new(&**name, format!("troupe:{}", blake3::Hash::from(*content)));
+            Some(ContentBlock::ResourceLink(link.mime_type(media_type.to_string())))
+        }
+        _ => None,
+    }
 }
 
 fn part(block: &ContentBlock) -> Option<Part> {
-    if let ContentBlock::Text(content) = block { Some(Part::Text(content.text.as_str().into())) } else { None }
+    match block {
+        ContentBlock::Text(content) => Some(Part::Text(content.text.as_str().into())),
+        ContentBlock::ResourceLink(link) => Some(Part::Stored {
+            name: link.name.as_str().into(),
+            media_type: link.mime_type.as_deref()?.into(),
+            content: blake3::Hash::from_hex(link.uri.strip_prefix("troupe:")?).ok()?.into(),
+        }),
+        _ => None,
+    }
 }

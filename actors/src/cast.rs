@@ -17,12 +17,14 @@ use troupe_local::{Download, LoadError, Progress, Setup};
 use troupe_models::Model;
 use troupe_scenarios::{Agent, Api, Input, Plan, Problem, Recipe, RunRule, Scope, Variant};
 use troupe_session::{Text, ToolSpec};
-use troupe_tools::{Ssh, Tool};
+use troupe_tools::{Delegate, Ssh, Tool};
 
 /// All that the trials of one variant work with.
 pub struct Team {
     /// In the order of the variant's agents.
     pub members: Vec<Member>,
+    /// For each grader, its judge, if it has one and that can be reached.
+    pub judges: Vec<Option<Member>>,
     pub guard: Guard,
     pub variant: Arc<Variant>,
     recipe: Arc<Recipe>,
@@ -76,30 +78,48 @@ pub struct Cast {
     /// Variants that use the same server share its admission.
     endpoints: HashMap<String, Arc<Endpoint>>,
     not_applied: BTreeMap<Text, Vec<Text>>,
+    /// For a replay, in which not even a judge is called.
+    pub is_offline: bool,
 }
 
 impl Cast {
     pub fn new(host: Host) -> Self {
-        Self { host, tools: troupe_tools::built_in(), endpoints: HashMap::new(), not_applied: BTreeMap::new() }
+        Self {
+            host,
+            tools: troupe_tools::built_in(),
+            endpoints: HashMap::new(),
+            not_applied: BTreeMap::new(),
+            is_offline: false,
+        }
     }
 
     /// Finds what this machine lacks for `variant`, with nothing downloaded or loaded.
     pub fn check(&mut self, variant: &Variant, plan: &Plan) -> Result<(), Problem> {
-        for agent in &variant.agents {
-            self.kit(agent, variant)?;
-            match agent.provider.api {
-                Api::Local => troupe_local::inspect(&agent.model, &plan.recipe.folder).map_err(at_model(agent))?,
-                _ => drop(self.member(agent, variant, Some(plan))?),
-            }
-        }
+        variant.agents.iter().chain(variant.judges()).try_for_each(|agent| self.check_agent(agent, variant, plan))?;
         preflight::check_machine(variant, plan)
+    }
+
+    pub fn check_agent(&mut self, agent: &Agent, variant: &Variant, plan: &Plan) -> Result<(), Problem> {
+        self.kit(agent, variant)?;
+        if plan.max_cost.is_some() && agent.facts.price.is_none() {
+            let problem = agent
+                .model_origin
+                .problem(format_args!("`max_cost` cannot hold, because the model `{}` has no price", agent.model));
+            return Err(problem.help("give its provider or its agent one, as in `price: {input: 0.25, output: 2}`"));
+        }
+        match agent.provider.api {
+            Api::Local => troupe_local::inspect(&agent.model, &plan.recipe.folder).map_err(at_model(agent)),
+            _ => self.member(agent, variant, Some(plan)).map(drop),
+        }
     }
 
     /// Checks every variant and loads its models, before a run has a folder. It blocks while they are downloaded.
     pub fn prepare(&mut self, plan: &Plan) -> Result<(), Problem> {
         plan.variants.iter().try_for_each(|variant| self.check(variant, plan))?;
-        let mut agents =
-            plan.variants.iter().flat_map(|variant| variant.agents.iter().map(move |agent| (variant, agent)));
+        let mut agents = plan
+            .variants
+            .iter()
+            .flat_map(|variant| variant.agents.iter().chain(variant.judges()).map(move |agent| (variant, agent)));
         agents.try_for_each(|(variant, agent)| self.member(agent, variant, Some(plan)).map(drop))
     }
 
@@ -116,9 +136,14 @@ impl Cast {
         let (hidden, redactor, recipe) =
             (Inputs::of(plan)?.hidden(), guard::redactor(plan), Arc::new(plan.recipe.clone()));
         let team = |(variant, calls): (&Arc<Variant>, bool)| {
+            let judge = |grader: &troupe_scenarios::Grader| {
+                self.member(&grader.as_judge().filter(|_| !self.is_offline)?.agent, variant, Some(plan)).ok()
+            };
+            let judges = variant.graders.iter().map(judge).collect();
             let members = variant.agents.iter().map(|agent| self.member(agent, variant, calls.then_some(plan)));
             Ok(Arc::new(Team {
                 members: members.collect::<Result<_, _>>()?,
+                judges,
                 guard: Guard::new(variant, &plan.recipe.folder, &hidden, redactor.clone())?,
                 variant: variant.clone(),
                 recipe: recipe.clone(),
@@ -169,7 +194,9 @@ impl Cast {
                     .cloned()
                     .ok_or_else(|| Problem::unknown("tool", name, all().map(|tool| &tool.spec().name)).at(origin)),
             };
-        agent.tools.iter().map(find).collect::<Result<_, _>>().map(Kit::new)
+        let delegate = (!agent.delegates.is_empty())
+            .then(|| Ok(Arc::new(Delegate::new(agent.delegates.iter().map(|(name, _)| name.clone()).collect())) as _));
+        agent.tools.iter().map(find).chain(delegate).collect::<Result<_, _>>().map(Kit::new)
     }
 
     fn endpoint(&mut self, agent: &Agent, plan: &Plan) -> Result<Arc<Endpoint>, Problem> {

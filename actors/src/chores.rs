@@ -1,4 +1,4 @@
-//! A session's work other than turns: `run` and `approve` steps, snapshots and graders that run a command.
+//! A session's work other than turns: `run` and `approve` steps, snapshots and graders that run a command or ask a judge.
 
 use crate::{context::Context, ledger::Interrupt, process, workspace::on_files};
 use std::sync::Arc;
@@ -27,6 +27,9 @@ pub async fn perform(context: &Context, work: &Work) -> Result<Vec<Event>, Inter
             let grader = &context.brief.panel.variant.graders[*position];
             let grade = match &context.ledger.recording {
                 Some(recording) => recording.grade(&grader.name),
+                None if let Some(judge) = grader.as_judge() => {
+                    crate::judging::judge(context, *position, grader, judge).await?
+                }
                 None => grade(context, grader).await.and_then(|grade| context.ledger.check_room().map(|()| grade))?,
             };
             return Ok(vec![context.brief.scored(*position, grade)]);

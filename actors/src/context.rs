@@ -51,6 +51,7 @@ pub struct Context {
     /// `None` in a replay, where no call is made.
     pub workspace: Option<Workspace>,
     pub servers: Servers,
+    pub session: std::sync::OnceLock<ractor::ActorRef<crate::session::Message>>,
 }
 
 impl Context {

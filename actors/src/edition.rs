@@ -29,6 +29,8 @@ pub struct Slot {
     pub cell: Cell,
     pub amendment: Option<u32>,
     pub base: BaseRecipe,
+    /// Each is a stored list of parts.
+    pub attachments: Vec<Hash>,
     pub past: Option<Hash>,
 }
 
@@ -93,10 +95,16 @@ impl Edition {
 
     pub fn slots(&self) -> impl Iterator<Item = Result<Slot, Problem>> + Send + use<> {
         let edition = self.clone();
-        self.plan.trials().map(move |trial| edition.base_of(&trial).map(|base| edition.slot(trial, base)))
+        self.plan.trials().map(move |trial| {
+            let attached =
+                |path: &String| stored(&edition.inputs, &Input::Attachment(edition.plan.recipe.locate(path)));
+            let (base, attachments) =
+                (edition.base_of(&trial)?, trial.task.attachments.iter().map(attached).collect::<Result<_, _>>()?);
+            Ok(edition.slot(trial, base, attachments))
+        })
     }
 
-    pub fn slot(&self, trial: Trial, base: BaseRecipe) -> Slot {
+    pub fn slot(&self, trial: Trial, base: BaseRecipe, attachments: Vec<Hash>) -> Slot {
         let variant = self.plan.position(&trial);
         let id = trial.id(base.source.map(|source| source.digest()).unwrap_or_default());
         let cell = Cell {
@@ -108,12 +116,13 @@ impl Edition {
             repeat: trial.repeat,
         };
         Slot {
-            id: TrialId(self.past.map_or(id, |past| id.and(past.digest().0))),
+            id: TrialId(self.past.iter().chain(&attachments).fold(id, |id, stored| id.and(stored.digest().0))),
             amendment: self.amendment.as_ref().filter(|(_, touched)| touched[variant]).map(|(number, _)| *number),
             trial: Trial { variant: self.current.variants[variant].clone(), ..trial },
             variant,
             cell,
             base,
+            attachments,
             past: self.past,
         }
     }

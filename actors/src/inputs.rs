@@ -31,7 +31,12 @@ impl Inputs {
 
     /// What no command may read, even if it lies inside something that it may.
     pub fn hidden(&self) -> Vec<PathBuf> {
-        let sources = self.named.keys().map(|input| input.path().to_owned()).filter(|path| path.is_absolute());
+        let sources = self
+            .named
+            .keys()
+            .filter(|input| !matches!(input, Input::Attachment(_)))
+            .map(|input| input.path().to_owned())
+            .filter(|path| path.is_absolute());
         Vec::from_iter(std::collections::BTreeSet::from_iter(self.answers.iter().cloned().chain(sources)))
     }
 
@@ -44,6 +49,7 @@ impl Inputs {
                     self.repository(repository).and_then(|git| git.commit(reference)).map(drop)
                 }
                 Input::Copy(folder) | Input::GraderFiles(folder) => folder.read_dir().map(drop),
+                Input::Attachment(path) => path.metadata().map(drop),
             }
             .map_err(unusable(input, origin))
         })
@@ -67,7 +73,7 @@ impl Inputs {
         folder: &RunFolder,
         store: &Store,
         host: &Host,
-        inherit: impl Fn(&str) -> Option<io::Result<Hash>>,
+        inherit: impl Fn(&Input) -> Option<io::Result<Hash>>,
     ) -> Result<BTreeMap<String, Hash>, Problem> {
         let (withheld, clones) = (Withheld::new(&self.answers), folder.file("clones"));
         let mut repositories = HashMap::new();
@@ -95,9 +101,10 @@ impl Inputs {
             Ok(tree)
         };
         let stored = self.named.iter().map(|(input, origin)| {
-            let tree = inherit(&input.to_string()).unwrap_or_else(|| match input {
+            let tree = inherit(input).unwrap_or_else(|| match input {
                 Input::Copy(folder) => store_folder(folder, Some(&withheld), store),
                 Input::GraderFiles(folder) => store_folder(folder, None, store),
+                Input::Attachment(path) => crate::attachments::store(path, &withheld, store),
                 Input::Commit { repository, reference } => store_commit(repository, reference),
             });
             Ok((input.to_string(), tree.map_err(unusable(input, origin))?))

@@ -42,6 +42,7 @@ pub struct Ledger {
     pub halt: CancellationToken,
     /// In a replay, where every answer comes from.
     pub recording: Option<Arc<Recording>>,
+    pub turn_ended: tokio::sync::Notify,
     books: Mutex<Books>,
     /// The whole run's: when the journal cannot be written, nothing more may be paid for.
     run_halt: CancellationToken,
@@ -63,6 +64,7 @@ impl Ledger {
             clock,
             halt: run_halt.child_token(),
             recording,
+            turn_ended: Default::default(),
             books: Mutex::default(),
             run_halt: run_halt.clone(),
         }
@@ -91,6 +93,9 @@ impl Ledger {
         loop {
             for event in &events[applied..] {
                 books.state.apply(event);
+                if let Event::TurnEnded { .. } = event {
+                    self.turn_ended.notify_waiters();
+                }
                 if let Event::Called(call) = event {
                     books.begun.retain(|place| *place != call.place);
                     // Several conversations ask for one server's tools.

@@ -9,17 +9,20 @@
 
 mod admission;
 mod agent;
+mod attachments;
 mod budget;
 mod cast;
 mod chores;
 mod clock;
 mod context;
 mod control;
+mod delegation;
 mod edition;
 mod gate;
 mod guard;
 mod host;
 mod inputs;
+mod judging;
 mod launch;
 mod ledger;
 mod model_call;
@@ -45,7 +48,7 @@ pub use guard::{exposed_secrets, policy};
 pub use host::{Error, Host};
 pub use launch::{Branch, Difference, Replayed, Resumption, extend, fork, replay, resume, start};
 pub use person::Person;
-pub use preflight::check;
+pub use preflight::{check, graders};
 pub use watch::{Notice, Watcher};
 
 /// Removes a run that nobody is writing.

@@ -19,8 +19,15 @@ pub async fn open(
     let Ticket { cell, amendment, team, judges, .. } = ticket.clone();
     let (mut past, failure) = (ledger.reload()?, ledger.log.row().error);
     let attempt = ledger.read(|state| state.attempt) + 1;
-    ledger.record(Event::Started { cell, session: 0, parent: None, attempt, amendment })?;
-    let brief = ticket.brief()?;
+    ledger.record(Event::Started { cell, attempt, amendment })?;
+    let mut brief = ticket.brief()?;
+    for list in &ticket.attachments {
+        let parts: Vec<_> = run
+            .store
+            .get_value(*list)
+            .map_err(|error| Interrupt::Failed(format!("cannot read an attachment: {error}")))?;
+        brief.attachments.extend(parts);
+    }
     let mut first = inheritance(run, ticket, &past)?;
     if let Some(error) = failure.filter(|_| ticket.to_review) {
         first.extend(ledger.read(|state| send_to_review(state, &brief, error)));
@@ -33,8 +40,11 @@ pub async fn open(
     if ledger.read(|state| state.conclusion.is_some()) {
         ledger.record_with(Vec::new(), |state| decide(state, &brief))?;
     }
+    let runs_graders = brief.panel.variant.graders.iter().any(|grader| grader.as_run().is_some());
+    let needs_files =
+        ledger.read(|state| state.status == Status::Running && (state.conclusion.is_none() || runs_graders));
     let workspace = match &ticket.base {
-        Some(base) if ledger.read(|state| state.status) == Status::Running => Some(if brief.writes() {
+        Some(base) if needs_files => Some(if brief.writes() {
             let (snapshot, has_acted) = ledger.read(|state| (state.snapshot.clone(), state.has_acted));
             let (workspace, is_as_left) = Workspace::private(base, run, &team.guard, ticket.id, snapshot).await?;
             if has_acted && !is_as_left {
@@ -56,6 +66,7 @@ pub async fn open(
         ledger: ledger.clone(),
         workspace,
         servers: Servers::default(),
+        session: Default::default(),
     };
     Ok((context, past))
 }

@@ -1,7 +1,9 @@
 //! Finds what would stop a plan before anything is downloaded, stored or paid for.
 
 use crate::{Host, cast::Cast, guard, inputs::Inputs};
-use troupe_scenarios::{Plan, Problem, Variant};
+use indexmap::IndexMap;
+use troupe_scenarios::{Plan, Problem, Rule, Variant};
+use troupe_session::Text;
 
 /// Every check that needs no download and makes no call.
 pub fn check(plan: &Plan, host: &Host) -> Result<(), Problem> {
@@ -11,15 +13,29 @@ pub fn check(plan: &Plan, host: &Host) -> Result<(), Problem> {
     plan.variants.iter().try_for_each(|variant| cast.check(variant, plan))
 }
 
+/// Each grader with, for each reason why it cannot judge some variants, those variants. With no reasons it is active.
+pub fn graders(plan: &Plan, host: &Host) -> IndexMap<Text, IndexMap<String, Vec<Text>>> {
+    let (mut cast, mut graders) = (Cast::new(host.clone()), IndexMap::<Text, IndexMap<String, Vec<Text>>>::new());
+    for (variant, grader) in
+        plan.variants.iter().flat_map(|variant| variant.graders.iter().map(move |grader| (variant, grader)))
+    {
+        let lack = match &grader.rule {
+            Rule::Judge(judge) => judge
+                .lack(&variant.agents)
+                .map(str::to_owned)
+                .or_else(|| cast.check_agent(&judge.agent, variant, plan).err().map(|problem| problem.message)),
+            Rule::Run(_) => guard::check_grants(variant).err().map(|problem| problem.message),
+            Rule::Text(_) => None,
+        };
+        let lacks = graders.entry(grader.name.clone()).or_default();
+        lack.into_iter().for_each(|lack| lacks.entry(lack).or_default().push(variant.name.clone()));
+    }
+    graders
+}
+
 /// All that `variant` needs of this machine, but for its models.
 pub fn check_machine(variant: &Variant, plan: &Plan) -> Result<(), Problem> {
     check_scripts(variant, plan)?;
-    if let Some(agent) = variant.agents.iter().find(|agent| plan.max_cost.is_some() && agent.facts.price.is_none()) {
-        let problem = agent
-            .model_origin
-            .problem(format_args!("`max_cost` cannot hold, because the model `{}` has no price", agent.model));
-        return Err(problem.help("give its provider or its agent one, as in `price: {input: 0.25, output: 2}`"));
-    }
     guard::policy(variant.safety.policy.as_ref())?;
     guard::check_grants(variant).and_then(|()| check_programs(variant)).and_then(|()| check_server_keys(variant))
 }

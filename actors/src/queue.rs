@@ -29,13 +29,30 @@ pub struct Ticket {
     /// `None` in a replay.
     pub base: Option<Arc<LazyBase>>,
     pub past: Option<Hash>,
+    pub attachments: Vec<Hash>,
     pub recording: Option<Arc<Recording>>,
     pub to_review: bool,
 }
 
 impl Ticket {
-    pub fn new(Slot { id, trial, cell, amendment, past, .. }: Slot, team: Arc<Team>, judges: Arc<Team>) -> Self {
-        Self { id, trial, cell, amendment, team, judges, base: None, past, recording: None, to_review: false }
+    pub fn new(
+        Slot { id, trial, cell, amendment, past, attachments, .. }: Slot,
+        team: Arc<Team>,
+        judges: Arc<Team>,
+    ) -> Self {
+        Self {
+            id,
+            trial,
+            cell,
+            amendment,
+            team,
+            judges,
+            base: None,
+            past,
+            attachments,
+            recording: None,
+            to_review: false,
+        }
     }
 
     pub fn brief(&self) -> Result<Brief, Problem> {
@@ -59,7 +76,10 @@ impl Ticket {
     fn is_scored(&self, row: &Row) -> bool {
         let Panel { variant, digests } = self.panel();
         let has = |(grader, digest): (&Grader, &Digest)| {
-            row.scores.iter().any(|score| score.grader == grader.name && score.digest == *digest)
+            let may_do_better = grader.as_judge().is_some_and(|judge| judge.lack(&self.trial.variant.agents).is_none());
+            row.scores.iter().any(|score| {
+                score.grader == grader.name && score.digest == *digest && (score.value.is_some() || !may_do_better)
+            })
         };
         variant.graders.iter().zip(&digests).all(has)
     }
@@ -89,7 +109,11 @@ impl Queue {
         // With a base for each task, each is let go after its last trial, or a long run would fill the disk.
         let mut uses = HashMap::<Digest, u64>::new();
         let mut count = queue.editions[0].plan.trial_count().saturating_sub(over);
-        if varies || queue.editions.len() > 1 || queue.choice.1.is_some() {
+        if varies
+            || queue.editions.len() > 1
+            || queue.choice.1.is_some()
+            || (over > 0 && variants().any(|variant| variant.judges().next().is_some()))
+        {
             queue
                 .clone()
                 .pending()

@@ -33,7 +33,13 @@ impl Recording {
                 _ => {}
             }
         }
-        let rest = events.split_off(boundary);
+        let mut rest = events.split_off(boundary);
+        // Judges keep their recorded scores, so their calls are no part of it.
+        let mut is_concluded = false;
+        rest.retain(|event| {
+            is_concluded |= matches!(event, Event::Concluded { .. });
+            !(is_concluded && matches!(event, Event::Called(_)))
+        });
         (events, Self { trial, limits, calls: recorded_calls(&rest), events: rest, partings: Mutex::default() })
     }
 

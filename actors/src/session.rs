@@ -14,7 +14,7 @@ use futures_util::FutureExt;
 use ractor::{Actor, ActorProcessingErr, ActorRef, SupervisionEvent};
 use std::{panic::AssertUnwindSafe, sync::Arc};
 use tokio::task::JoinSet;
-use troupe_session::{Brief, Event, Limit, Status, Stop, Text, Turn, Work, conversation, decide, end_turn};
+use troupe_session::{Brief, Event, Limit, Status, Stop, Text, Turn, Work, conversation, decide};
 
 pub struct Session {
     pub run: Arc<RunContext>,
@@ -25,6 +25,8 @@ pub struct Session {
 pub enum Message {
     Replied(Arc<Turn>, Result<PromptResponse, Interrupt>),
     Done(Work, Result<Vec<Event>, Interrupt>),
+    /// An agent has recorded a turn for a delegate.
+    Delegated,
     /// The back-off before this conversation's restart is over.
     Restart(Text),
 }
@@ -60,6 +62,7 @@ impl Actor for Session {
     async fn post_start(&self, myself: ActorRef<Message>, live: &mut Option<Live>) -> Result<(), ActorProcessingErr> {
         match open(&self.run, &self.ticket, &self.ledger).await {
             Ok((context, past)) => {
+                context.session.get_or_init(|| myself.clone());
                 let (agents, busy, chores) = Default::default();
                 let opened =
                     Live { context: context.into(), agents, busy, chores, past, failure: None, is_parked: false };
@@ -85,13 +88,14 @@ impl Actor for Session {
         let events = match message {
             Message::Replied(turn, response) => {
                 live.release(&turn.conversation);
-                stop_of(response).map(|stop| end_turn(&live.context.brief, &turn, stop))
+                stop_of(response).map(|stop| live.context.brief.close_turn(&turn, stop))
             }
             Message::Done(work, events) => {
                 live.busy.retain(|busy| *busy != work);
                 while live.chores.try_join_next().is_some() {}
                 events
             }
+            Message::Delegated => Ok(Vec::new()),
             Message::Restart(conversation) => {
                 live.release(&conversation);
                 self.ledger.reload().map(|past| live.past = past).map(|()| Vec::new())
@@ -204,8 +208,7 @@ impl Live {
     async fn prompt(&mut self, myself: &ActorRef<Message>, turn: &Arc<Turn>) -> Result<(), Interrupt> {
         let Brief { trial, scope, .. } = &self.context.brief;
         let failed = |error: &dyn std::fmt::Display| Interrupt::Failed(format!("the agent `{}`: {error}", turn.agent));
-        let position =
-            self.context.brief.agent_at(&turn.key.step).ok_or_else(|| failed(&"it is no longer in the flow"))?;
+        let position = self.context.brief.agent_of(turn).ok_or_else(|| failed(&"it is no longer in the flow"))?;
         let system =
             trial.variant.agents[position].system_prompt(scope, turn.phase).map_err(|problem| failed(&problem))?;
 
@@ -221,7 +224,7 @@ impl Live {
             Some(actor) => actor,
             vacant => {
                 let past = conversation(&self.past, &turn.conversation, Some(&turn.key));
-                let conversation = Conversation::new(self.context.clone(), myself.clone(), position, past);
+                let conversation = Conversation::new(self.context.clone(), position, past)?;
                 let spawned = Actor::spawn_linked(None, Agent, conversation, myself.get_cell()).await;
                 vacant.insert(spawned.map_err(|error| failed(&error))?.0)
             }

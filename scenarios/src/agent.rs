@@ -21,6 +21,8 @@ pub struct Agent {
     /// Those that the agent or its sparks ask for, each with where.
     pub tools: Vec<(String, Origin)>,
     pub mcp: Vec<McpServer>,
+    /// The agents that it may hand work to, each with where it is named.
+    pub delegates: Vec<(String, Origin)>,
     pub settings: Settings,
     /// The scenario's word where it has one, and else the bundled table's.
     pub facts: Facts,
@@ -71,6 +73,8 @@ pub(crate) struct Spec {
     sparks: Vec<String>,
     #[serde(default)]
     tools: Vec<String>,
+    #[serde(default)]
+    delegates: Vec<String>,
     #[serde(default)]
     mcp: indexmap::IndexMap<String, serde::de::IgnoredAny>,
     seed: Option<u64>,
@@ -166,6 +170,7 @@ impl Agent {
             stack,
             tools: tools.into_iter().collect(),
             mcp,
+            delegates: (0..).zip(spec.delegates).map(|(index, name)| (name, place("delegates", index))).collect(),
             facts,
             overflow: spec.context.or(context.typed()?).unwrap_or_default(),
             own_window: spec.context_window,
@@ -189,6 +194,7 @@ impl Agent {
             "sparks": self.stack.sparks(),
             "tools": self.tools.iter().map(|(name, _)| name).collect::<Vec<_>>(),
             "mcp": self.mcp,
+            "delegates": self.delegates.iter().map(|(name, _)| name).collect::<Vec<_>>(),
             "context": (self.overflow == Overflow::Fail).then_some("fail"),
             "context_window": self.own_window,
             "settings": self.settings,

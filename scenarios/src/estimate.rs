@@ -60,13 +60,30 @@ impl Variant {
         let limit = u64::from(self.limits.max_turns);
         let mut total = Estimate { calls: (0, 0), cost_usd: Some((0.0, 0.0)) };
         let mut dearest: f64 = 0.0;
-        for (step, agent) in
-            self.flow.steps.iter().filter_map(|step| Some((step, &self.agents[step.as_agent()?.agent])))
+        let seats = self.flow.steps.iter().filter_map(|step| Some((step, step.as_agent()?)));
+        for (step, cast, agent) in
+            seats.flat_map(|(step, cast)| cast.seats.iter().map(move |seat| (step, cast, &self.agents[seat.agent])))
         {
+            let (phases, passes) = (cast.phases.len().max(1) as u64, u64::from(cast.rounds));
+            let fewest = if step.when.is_some() || cast.for_each.is_some() {
+                0
+            } else {
+                phases * if cast.until.is_some() { 1 } else { passes }
+            };
             let is_rerun =
                 self.flow.steps.iter().filter_map(|review| review.revises).any(|(from, _)| self.reruns(step, from));
-            let turns = if is_rerun { rounds } else { 1 } * if step.is_review() { 2 } else { 1 };
-            let most = if agent.tools.is_empty() && agent.mcp.is_empty() { turns } else { limit };
+            let turns = if is_rerun { rounds } else { 1 }
+                * passes
+                * (phases + u64::from(step.is_review() || cast.output.is_some()));
+            let most = if agent.tools.is_empty()
+                && agent.mcp.is_empty()
+                && agent.delegates.is_empty()
+                && cast.for_each.is_none()
+            {
+                turns
+            } else {
+                limit
+            };
             let prompt = input + preamble(agent);
             // On average, half of the conversation is behind each call.
             let grown = prompt
@@ -76,9 +93,9 @@ impl Variant {
                 let worst =
                     price.worst_case(grown.min(agent.facts.context_window.unwrap_or(u64::MAX)), agent.longest_reply());
                 dearest = dearest.max(worst);
-                (price.cost(prompt, 0, 0, SHORT_REPLY.min(agent.longest_reply())), worst * most as f64)
+                (price.cost(prompt, 0, 0, SHORT_REPLY.min(agent.longest_reply())) * fewest as f64, worst * most as f64)
             });
-            total = total.and(Estimate { calls: (1, most), cost_usd: costs });
+            total = total.and(Estimate { calls: (fewest, most), cost_usd: costs });
         }
         let cost_usd = total.cost_usd.map(|(low, high)| (low, high.min(dearest * limit as f64).max(low)));
         Estimate { calls: (total.calls.0.min(limit), total.calls.1.min(limit)), cost_usd }

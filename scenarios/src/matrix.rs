@@ -32,10 +32,15 @@ const SETTINGS: [&str; 18] = [
 ];
 
 /// Keys whose templates wait for a task. Any other is rendered once, for its variant.
-const PER_TASK: [&[&str]; 8] = [
+const PER_TASK: [&[&str]; 13] = [
     &["agents", "*", "instructions"],
     &["flow", "*", "prompt"],
     &["graders"],
+    &["flow", "*", "round_prompt"],
+    &["flow", "*", "when"],
+    &["flow", "*", "until"],
+    &["flow", "*", "for_each"],
+    &["flow", "*", "by"],
     &["flow", "*", "approve"],
     &["flow", "*", "run"],
     &["workspace"],

@@ -1,13 +1,60 @@
 //! What a step leaves for those after it.
 
-use minijinja::value::{Object, ObjectRepr, Value};
+use minijinja::value::{Enumerator, Object, ObjectRepr, Serde, Value};
 use serde::{Deserialize, Serialize};
+use serde_json::Value as Json;
 use std::{fmt, sync::Arc};
 
 #[derive(Debug, Clone, PartialEq)]
 pub enum Output {
     Text(Arc<str>),
     Command(Arc<Ran>),
+    /// What a schema has checked.
+    Data(Arc<Json>),
+    /// The last of each seat, or of each item.
+    Replies(Arc<[Said]>),
+    /// All that was said, in order.
+    Dialogue(Arc<[Said]>),
+}
+
+#[derive(Debug, Clone, PartialEq)]
+pub struct Said {
+    pub speaker: Arc<str>,
+    pub text: Arc<str>,
+}
+
+/// To a template, a list of texts that prints with a heading for each.
+#[derive(Debug)]
+pub(crate) struct Replies(Arc<[Said]>);
+
+impl fmt::Display for Replies {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(
+            &Vec::from_iter(self.0.iter().map(|said| format!("### {}\n\n{}", said.speaker, said.text))).join("\n\n"),
+        )
+    }
+}
+
+impl Object for Replies {
+    fn repr(self: &Arc<Self>) -> ObjectRepr {
+        ObjectRepr::Seq
+    }
+
+    fn get_value(self: &Arc<Self>, key: &Value) -> Option<Value> {
+        Some(self.0.get(key.as_usize()?)?.text.clone().into())
+    }
+
+    fn enumerate(self: &Arc<Self>) -> Enumerator {
+        Enumerator::Seq(self.0.len())
+    }
+
+    fn render(self: &Arc<Self>, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        fmt::Display::fmt(self, f)
+    }
+}
+
+fn text_of(json: &Json) -> Arc<str> {
+    json.as_str().map_or_else(|| json.to_string().into(), Arc::from)
 }
 
 /// How a command ended, and what it printed, redacted and bounded. Journals store it, so it never changes.
@@ -32,6 +79,29 @@ impl Output {
         match self {
             Self::Text(text) => text.clone(),
             Self::Command(ran) => ran.to_string().into(),
+            Self::Data(json) => text_of(json),
+            Self::Replies(replies) => Replies(replies.clone()).to_string().into(),
+            Self::Dialogue(said) => said.last().map(|last| last.text.clone()).unwrap_or_default(),
+        }
+    }
+
+    /// As a later step gets it by default: a dialogue comes whole.
+    pub fn in_full(self) -> Self {
+        if let Self::Dialogue(said) = self { Self::Replies(said) } else { self }
+    }
+
+    /// What it gives to a vote: each speaker's last word, or each item of a list.
+    pub fn ballots(&self) -> Vec<Arc<str>> {
+        match self {
+            Self::Replies(said) | Self::Dialogue(said) => {
+                indexmap::IndexMap::<_, _>::from_iter(said.iter().map(|said| (&said.speaker, said.text.clone())))
+                    .into_values()
+                    .collect()
+            }
+            Self::Data(json) if let Json::Array(items) = &**json => {
+                items.iter().filter(|item| !item.is_null()).map(text_of).collect()
+            }
+            _ => vec![self.text()],
         }
     }
 
@@ -39,6 +109,9 @@ impl Output {
         match self {
             Self::Text(text) => text.into(),
             Self::Command(ran) => Value::from_dyn_object(ran),
+            Self::Data(json) => Serde(&*json).into(),
+            Self::Replies(replies) => Value::from_object(Replies(replies)),
+            Self::Dialogue(_) => self.text().into(),
         }
     }
 }

@@ -144,6 +144,11 @@ impl Plan {
                 }
             }
         }
+        for task in self.tasks.iter().take(if self.tasks.may_have_attachments() { usize::MAX } else { 0 }) {
+            inputs.extend(
+                task.attachments.iter().map(|path| (Input::Attachment(self.recipe.locate(path)), Origin::default())),
+            );
+        }
         Ok(inputs)
     }
 
@@ -241,9 +246,21 @@ impl Trial {
             let mut lines = agent.provider.scripts.get(&*agent.model).into_iter().flat_map(|script| script.templates());
             lines.try_for_each(|template| template.rehearse(&scope.with("message", "")))?;
         }
-        for step in &flow.steps {
+        for (position, step) in flow.steps.iter().enumerate() {
             for template in step.templates() {
-                template.rehearse(&blank(&mut step.ancestors.iter().copied()))?;
+                let cast = step.as_agent();
+                let is = |part: fn(&crate::AgentStep) -> &Option<Template>| {
+                    cast.and_then(|cast| part(cast).as_ref()).is_some_and(|own| std::ptr::eq(own, template))
+                };
+                let mut scope =
+                    blank(&mut step.ancestors.iter().copied().chain(is(|cast| &cast.until).then_some(position)));
+                if is(|cast| &cast.round_prompt) {
+                    scope = scope.with("others", "").with("round", 2);
+                }
+                if is(|cast| &cast.prompt) && cast.is_some_and(|cast| cast.for_each.is_some()) {
+                    scope = scope.with("item", "");
+                }
+                template.rehearse(&scope)?;
             }
             if step.as_agent().is_some_and(|step| step.prompt.is_none())
                 && input.as_ref().is_none_or(|input| input.trim().is_empty())

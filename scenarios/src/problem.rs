@@ -74,7 +74,7 @@ impl Problem {
 }
 
 pub fn suggestion<S: AsRef<str>>(name: &str, known: impl IntoIterator<Item = S>) -> String {
-    const LISTED: usize = 20;
+    const LISTED: usize = 30;
     let known: Vec<String> = known.into_iter().map(|known| known.as_ref().to_owned()).collect();
     let likeness = |known: &&String| strsim::jaro_winkler(&name.to_lowercase(), &known.to_lowercase());
     match known.iter().max_by(|a, b| likeness(a).total_cmp(&likeness(b))) {

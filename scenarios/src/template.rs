@@ -1,13 +1,14 @@
 //! Templates, and the names that they can read.
 
-use crate::{Node, Origin, Output, Problem, suggestion};
+use crate::{Node, Origin, Output, Problem, output::Replies, suggestion};
 use minijinja::{
     Environment, ErrorKind, UndefinedBehavior, Value,
     syntax::SyntaxConfig,
     value::{Object, ValueKind},
 };
+use regex::Regex;
 use serde::{Serialize, Serializer};
-use std::sync::Arc;
+use std::sync::{Arc, LazyLock};
 
 /// Instructions that one rendering may take: far above real use, and well under a second.
 const FUEL: u64 = 5_000_000;
@@ -34,6 +35,33 @@ impl Template {
 
     pub(crate) fn of(node: &Node) -> Result<Self, Problem> {
         Self::new(&node.typed::<String>()?, node.place())
+    }
+
+    /// An expression that holds or does not. `'x' in steps.name` looks in a step's text, also if it has several replies.
+    pub(crate) fn condition(node: &Node) -> Result<Self, Problem> {
+        static SEARCH: LazyLock<Regex> =
+            LazyLock::new(|| Regex::new(r"\bin\s+steps\.\w+(\s*(?:$|\)|and\b|or\b))").expect("the pattern is fixed"));
+        let written: String = node.typed()?;
+        let searched = |found: &regex::Captures| {
+            format!("{}|as_searched{}", &found[0][..found[0].len() - found[1].len()], &found[1])
+        };
+        Self::new(
+            &format!(
+                "{{% if {} %}}1{{% endif %}}",
+                SEARCH.replace_all(sole_expression(&written).unwrap_or(&written), searched)
+            ),
+            node.place(),
+        )
+    }
+
+    pub fn holds(&self, scope: &Scope) -> Result<bool, Problem> {
+        self.render(scope).map(|mark| !mark.is_empty())
+    }
+
+    /// A list, or an expression that gives one. It renders as JSON.
+    pub(crate) fn list(node: &Node) -> Result<Self, Problem> {
+        let written = node.as_text().map_or_else(|| node.to_data().to_string(), str::to_owned);
+        Self::new(&format!("{{{{ ({}) | tojson }}}}", sole_expression(&written).unwrap_or(&written)), node.place())
     }
 
     /// A regular expression. A value that is part of the pattern matches itself; one that is all of it is the pattern.
@@ -70,7 +98,7 @@ impl Template {
     }
 
     /// Whether the template may read `path` or something inside it.
-    pub(crate) fn reads(&self, path: &str) -> bool {
+    pub fn reads(&self, path: &str) -> bool {
         let within =
             |inner: &str, outer: &str| inner.strip_prefix(outer).is_some_and(|r| r.is_empty() || r.starts_with('.'));
         self.names().any(|name| within(name, path) || within(path, name))
@@ -101,7 +129,7 @@ impl Template {
     }
 
     pub(crate) fn reads_results(&self) -> bool {
-        ["steps", "output", "message", "diff"].iter().any(|name| self.reads(name))
+        ["steps", "output", "message", "diff", "item", "others"].iter().any(|name| self.reads(name))
     }
 
     fn undefined_name(&self, scope: &Scope) -> Option<Problem> {
@@ -147,7 +175,7 @@ pub(crate) fn sole_expression(text: &str) -> Option<&str> {
 
 fn compile(source: &str, escape: fn(String) -> String) -> Result<Compiled, minijinja::Error> {
     let mut environment = Environment::new();
-    environment.set_undefined_behavior(UndefinedBehavior::SemiStrict);
+    environment.set_undefined_behavior(UndefinedBehavior::Strict);
     environment.set_fuel(Some(FUEL));
     environment.set_debug(false);
     environment.set_syntax(SyntaxConfig::builder().keep_trailing_newline(true).build()?);
@@ -156,10 +184,14 @@ fn compile(source: &str, escape: fn(String) -> String) -> Result<Compiled, minij
         let text = match value.kind() {
             ValueKind::None | ValueKind::Undefined => String::new(),
             ValueKind::Bool => value.is_true().to_string(),
+            ValueKind::Seq if value.downcast_object_ref::<Replies>().is_some() => value.to_string(),
             ValueKind::Seq | ValueKind::Map => serde_json::to_string(value).unwrap_or_else(|_| value.to_string()),
             _ => value.to_string(),
         };
         Ok(out.write_str(&escape(text))?)
+    });
+    environment.add_filter("as_searched", |value: Value| {
+        if value.downcast_object_ref::<Replies>().is_some() { value.to_string().into() } else { value }
     });
     environment.add_template_owned("", source.to_owned())?;
     let mut names = Vec::from_iter(environment.get_template("")?.undeclared_variables(true));
@@ -182,6 +214,10 @@ impl Scope {
     pub fn with(&self, name: &'static str, value: impl Into<Value>) -> Self {
         let others = self.0.0.iter().filter(|(other, _)| *other != name).cloned();
         Self(Arc::new(Names(others.chain([(name, value.into())]).collect())))
+    }
+
+    pub fn with_output(&self, name: &'static str, output: Output) -> Self {
+        self.with(name, output.value())
     }
 
     /// Adds `steps`. One that has no output is null.

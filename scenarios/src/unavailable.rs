@@ -3,25 +3,9 @@
 use crate::{Node, Problem};
 
 /// Each row is a path to a map, where `*` is any key, and keys of that map.
-const UNAVAILABLE: [(&[&str], &[&str]); 3] = [
-    (&["agents", "*"], &["cli", "delegates", "preset", "agent_mode", "agentMode", "toolbox_path", "toolboxPath"]),
-    (
-        &["flow", "*"],
-        &[
-            "vote",
-            "terminal",
-            "copies",
-            "rounds",
-            "order",
-            "round_prompt",
-            "until",
-            "when",
-            "for_each",
-            "output",
-            "phases",
-        ],
-    ),
-    (&["graders", "*"], &["judge"]),
+const UNAVAILABLE: [(&[&str], &[&str]); 2] = [
+    (&["agents", "*"], &["cli", "preset", "agent_mode", "agentMode", "toolbox_path", "toolboxPath"]),
+    (&["flow", "*"], &["terminal"]),
 ];
 
 pub fn find(scenario: &Node) -> Option<Problem> {

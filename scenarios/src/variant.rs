@@ -39,7 +39,7 @@ pub struct Variant {
     pub axes: Vec<(String, String)>,
     /// Of all that decides a trial's output, but for the task and the workspace's files.
     pub digest: Digest,
-    /// Those that the flow casts.
+    /// Those that the flow casts, and their delegates.
     pub agents: Vec<Agent>,
     pub flow: Flow,
     pub workspace: Workspace,
@@ -102,7 +102,7 @@ impl Variant {
         }
 
         let mut cast = Vec::<Agent>::new();
-        let mut position_of = |name: &str, origin: &Origin| {
+        let mut enlist = |cast: &mut Vec<Agent>, name: &str, origin: &Origin| {
             if let Some(position) = cast.iter().position(|agent| *agent.name == *name) {
                 return Ok(position);
             }
@@ -115,7 +115,13 @@ impl Variant {
         if let (Value::Null, [only]) = (&flow.value, &Vec::from_iter(specs.keys())[..]) {
             flow.set(&["execute"], Node { value: Value::Text((*only).clone()), ..agents.clone() })?;
         }
-        let mut flow = Flow::resolve(&flow, scenario.get("result"), &mut position_of)?;
+        let mut flow =
+            Flow::resolve(&flow, scenario.get("result"), &mut |name, origin| enlist(&mut cast, name, origin))?;
+        let mut next = 0;
+        while let Some(delegates) = cast.get(next).map(|agent| agent.delegates.clone()) {
+            delegates.iter().try_for_each(|(name, origin)| enlist(&mut cast, name, origin).map(drop))?;
+            next += 1;
+        }
         flow.order_conflicts(&cast);
 
         key_variables
@@ -124,6 +130,10 @@ impl Variant {
         let spec: LimitsSpec = limits.typed()?;
         limits.refuse_zero(&["max_parallel", "max_turns", "max_tokens"])?;
         graders.typed::<IndexMap<String, IgnoredAny>>()?;
+        let grader = |(name, node): (&String, &Node)| {
+            Grader::resolve(name, node, &mut |judge| Agent::resolve(name, judge, providers, &absent, library))
+        };
+        let graders = graders.entries().map(grader).collect::<Result<_, _>>()?;
         let mut variant = Self {
             name: name.into(),
             group: group.into(),
@@ -139,7 +149,7 @@ impl Variant {
                 timeout: spec.timeout.map(|span| span.0),
                 command_timeout: spec.command_timeout.map_or(Duration::from_secs(600), |span| span.0),
             },
-            graders: graders.entries().map(|(name, node)| Grader::resolve(name, node)).collect::<Result<_, _>>()?,
+            graders,
             key_variables,
             max_cost: spec.max_cost,
             max_parallel: spec.max_parallel.unwrap_or(8) as usize,
@@ -172,6 +182,10 @@ impl Variant {
             .filter_map(|step| if let StepKind::Run { command, .. } = &step.kind { Some(command) } else { None });
         let of_graders = self.graders.iter().filter_map(Grader::as_run).map(|rule| &rule.command);
         self.workspace.setup.iter().chain(of_steps).chain(of_graders)
+    }
+
+    pub fn judges(&self) -> impl Iterator<Item = &Agent> {
+        self.graders.iter().filter_map(Grader::as_judge).map(|judge| &judge.agent)
     }
 
     pub(crate) fn grader_folders(&self) -> impl Iterator<Item = &Template> {

@@ -26,6 +26,7 @@ pub enum Input {
         reference: String,
     },
     GraderFiles(PathBuf),
+    Attachment(PathBuf),
 }
 
 #[derive(Deserialize)]
@@ -90,7 +91,10 @@ impl Input {
     }
 
     pub fn path(&self) -> &std::path::Path {
-        let (Self::Copy(path) | Self::GraderFiles(path) | Self::Commit { repository: path, .. }) = self;
+        let (Self::Copy(path)
+        | Self::GraderFiles(path)
+        | Self::Attachment(path)
+        | Self::Commit { repository: path, .. }) = self;
         path
     }
 }
@@ -101,6 +105,7 @@ impl fmt::Display for Input {
         match self {
             Self::Copy(folder) => write!(f, "the folder {}", folder.display()),
             Self::Commit { repository, reference } => write!(f, "`{reference}` of {}", repository.display()),
+            Self::Attachment(path) => write!(f, "the attachment {}", path.display()),
             Self::GraderFiles(folder) => write!(f, "the grader's files in {}", folder.display()),
         }
     }

@@ -1,9 +1,10 @@
 //! The sparks that ship with troupe.
 
 /// Each spark's name and text.
-pub const BUNDLED: [(&str, &str); 4] = [
+pub const BUNDLED: [(&str, &str); 5] = [
     ("analyst", include_str!("../bundled/analyst.spark.md")),
     ("coding", include_str!("../bundled/coding.spark.md")),
+    ("orchestrator", include_str!("../bundled/orchestrator.spark.md")),
     ("planning", include_str!("../bundled/planning.spark.md")),
     ("reviewer", include_str!("../bundled/reviewer.spark.md")),
 ];

@@ -24,22 +24,34 @@ type Outcome = Result<String, String>;
 pub struct Passage<'a> {
     pub context: &'a Context,
     pub agent: usize,
+    pub turn: &'a troupe_session::Turn,
+    pub tools: &'a [Arc<dyn Tool>],
     pub place: &'a Place,
     pub call: &'a ToolCall,
 }
 
 impl Passage<'_> {
-    pub async fn pass(self, tools: &[Arc<dyn Tool>]) -> Result<Answer, Interrupt> {
-        let outcome = match tools
-            .iter()
-            .find(|tool| tool.spec().name == self.call.name)
-            .map(|tool| tool.request(&self.call.arguments))
-        {
+    /// A replay takes a tool's result as recorded, but a delegate's own requests are checked like any others.
+    pub async fn replay_delegate(&self) -> Result<(), Interrupt> {
+        let is_replayed = self.context.ledger.recording.as_ref().is_some_and(|recording| recording.has(self.place));
+        match is_replayed.then(|| self.request()).flatten() {
+            Some(Ok(request @ Request::Delegate { .. })) => Box::pin(self.act(request)).await.map(drop),
+            _ => Ok(()),
+        }
+    }
+
+    /// `None` if the agent has no such tool.
+    fn request(&self) -> Option<Result<Request, String>> {
+        Some(self.tools.iter().find(|tool| tool.spec().name == self.call.name)?.request(&self.call.arguments))
+    }
+
+    pub async fn pass(self) -> Result<Answer, Interrupt> {
+        let outcome = match self.request() {
             _ if self.context.ledger.was_begun(self.place) => Err(UNKNOWN.trim_end().to_owned()),
             Some(Ok(request)) => self.rule_and_act(request).await?,
             Some(Err(mistake)) => Err(mistake),
             None => {
-                let names: Vec<&str> = tools.iter().map(|tool| &*tool.spec().name).collect();
+                let names: Vec<&str> = self.tools.iter().map(|tool| &*tool.spec().name).collect();
                 let refusal = format!("you have no tool `{}`; yours are: [{}]", self.call.name, names.join(", "));
                 self.context
                     .ledger
@@ -112,6 +124,9 @@ impl Passage<'_> {
                 Box::pin(context.run_timed(&Launch { argv: local, cwd: "/".into(), env, ..Launch::default() }, longest))
                     .await
                     .map(told)
+            }
+            Request::Delegate { agent, task } => {
+                Ok(Ok(Box::pin(context.delegate(self.turn, self.tools, self.place, &agent, &task)).await?.to_string()))
             }
             Request::Question(question) => {
                 let response = context.ask(self.place, self.asker(), About::Words(question.into())).await?;

@@ -59,6 +59,9 @@ impl Ruling {
             Request::Question(question) => {
                 Self { subject: question.clone(), ..Self::new(Level::Allow, "question", "asking changes nothing") }
             }
+            Request::Delegate { agent, .. } => {
+                Self { subject: agent.clone(), ..Self::new(Level::Allow, "delegate", "its own calls pass this gate") }
+            }
             Request::Mcp { server, tool, arguments, only_reads } => {
                 let server = passage.context.server((passage.agent, *server));
                 let is_confined = matches!(&server.transport, Transport::Stdio { grants, .. } if !grants.network && grants.write.is_empty());

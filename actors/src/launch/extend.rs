@@ -15,6 +15,9 @@ pub fn extend(folder: RunFolder, plan: Plan, host: &Host) -> Result<RunFolder, E
     let inputs = Inputs::of(&plan)?;
     inputs.check()?;
     let (mut stage, mut cast) = (Stage::open(folder, host)?, Cast::new(host.clone()));
+    for variant in &plan.variants {
+        variant.judges().try_for_each(|judge| cast.check_agent(judge, variant, &plan))?;
+    }
     let stored = inputs.store(stage.folder(), stage.store(), host, |_| None)?;
     let mut edition = Edition::new(stage.next_number(), plan, stored, None);
     edition.planned = Arc::new(fit(&edition, &stage.editions)?);

@@ -4,7 +4,7 @@ use super::stage::{Choice, Stage};
 use crate::{Error, Host, cast::Cast, edition::Edition, inputs::Inputs};
 use std::path::Path;
 use troupe_journal::{Hash, Reader, RunFolder, Store};
-use troupe_scenarios::{Change, Problem};
+use troupe_scenarios::{Change, Input, Problem};
 use troupe_session::{Answer, Event, Row, TrialId, past_before};
 use troupe_workspace::{copy_changes, copy_tree};
 
@@ -40,7 +40,10 @@ pub fn fork(parent: &RunFolder, branch: Branch, out: Option<&Path>, host: &Host)
     let from = Store::open(parent)?;
     let stage = Stage::create(out, host, plan, |stage| {
         let (to, unreadable) = (stage.store(), troupe_journal::Error::at(parent.path()));
-        let inherit = |name: &str| edition.inputs.get(name).map(|tree| copy_tree(*tree, &from, to).map(|()| *tree));
+        let inherit = |input: &Input| {
+            let copy = if let Input::Attachment(_) = input { crate::attachments::copy } else { copy_tree };
+            edition.inputs.get(&input.to_string()).map(|stored| copy(*stored, &from, to).map(|()| *stored))
+        };
         let stored = inputs.store(stage.folder(), to, host, inherit)?;
         for event in &past {
             if let Event::Called(call) = event

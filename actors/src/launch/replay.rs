@@ -45,6 +45,7 @@ struct Original {
 pub fn replay(folder: RunFolder, changed: Option<Plan>, host: &Host) -> Result<Replayed, Error> {
     let (reader, mut cast) = (Reader::open(&folder)?, Cast::new(host.clone()));
     reader.check()?;
+    cast.is_offline = true;
     let run_events = reader.events(TrialId::RUN)?;
     let mut editions = HashMap::new();
     for row in reader.rows() {
@@ -56,13 +57,19 @@ pub fn replay(folder: RunFolder, changed: Option<Plan>, host: &Host) -> Result<R
         }
     }
     let (original, context) = (Arc::new(Original { reader, editions }), Arc::new(RunContext::new(host, folder)?));
-    let pairs = match changed {
+    let mut pairs: Vec<_> = match changed {
         Some(plan) => original.pair_with(plan, &mut cast)?,
         None => original.own_tickets()?.into_iter().map(|(ticket, trial)| (ticket, Some(trial))).collect(),
     };
     let result = Arc::new(Mutex::new(Replayed::default()));
     let own: HashMap<TrialId, Ticket> =
         original.own_tickets()?.into_iter().map(|(ticket, trial)| (trial, ticket)).collect();
+
+    // A replay reads no file of the user's, so a changed scenario gets the attachments that were recorded.
+    for (ticket, trial) in &mut pairs {
+        ticket.attachments =
+            trial.and_then(|trial| own.get(&trial)).map(|own| own.attachments.clone()).unwrap_or_default();
+    }
 
     let source = original.clone();
     let queue = pairs.into_iter().map(move |(mut ticket, trial)| {
@@ -129,7 +136,7 @@ impl Original {
         let edition = Edition::new(0, plan, Default::default(), None);
         let teams = cast.teams(&edition, |_| false)?;
         let pair = |trial| {
-            let slot: Slot = edition.slot(trial, Default::default());
+            let slot: Slot = edition.slot(trial, Default::default(), Vec::new());
             let Cell { variant, task, task_key, repeat, .. } = slot.cell.clone();
             let known = variants().any(|known| known.name == variant && known.digest == slot.trial.variant.digest);
             let variant = names.get(&slot.trial.variant.digest).filter(|_| !known).cloned().unwrap_or(variant);

@@ -86,7 +86,7 @@ mod tests {
     #[track_caller]
     fn check(reply: &str, expected: &[&str]) {
         let show = |part: &Part| match part {
-            Part::Attachment(_) => unreachable!(),
+            Part::Attachment(_) | Part::Stored { .. } => unreachable!(),
             Part::Text(text) => text.to_string(),
             Part::Reasoning { text, .. } => format!("thinks {text}"),
             Part::ToolCall(call) => format!("{} {} {}", call.id, call.name, call.arguments),

@@ -1,25 +1,8 @@
-//! What a session is given to work on, and the prompts that it writes from that.
+//! What a session is given to work on, and what its templates read.
 
-use crate::{Event, State, Text};
-use std::sync::{Arc, LazyLock};
-use troupe_scenarios::{
-    AgentStep, Digest, Flow, Grade, Origin, Output, Problem, Scope, Step, Template, Trial, Variant,
-};
-
-macro_rules! prompt {
-    ($file:literal) => {
-        LazyLock::new(|| {
-            let text = include_str!(concat!("../prompts/", $file)).trim_end();
-            Template::new(text, &Origin::default()).expect("the bundled prompts are tested")
-        })
-    };
-}
-
-static FAILED: LazyLock<Template> = prompt!("failed.md");
-static HANDOFF: LazyLock<Template> = prompt!("handoff.md");
-static REVIEW: LazyLock<Template> = prompt!("review.md");
-static REVISION: LazyLock<Template> = prompt!("revision.md");
-static VERDICT: LazyLock<Template> = prompt!("verdict.md");
+use crate::{Event, Part, State, Text, Turn, prompts};
+use std::sync::Arc;
+use troupe_scenarios::{Digest, Flow, Grade, Output, Problem, Scope, Step, Template, Trial, Variant};
 
 /// Who judges a trial: the graders of `variant`, each with the digest under which its score is recorded.
 pub struct Panel {
@@ -31,7 +14,9 @@ pub struct Brief {
     pub panel: Panel,
     pub trial: Trial,
     pub scope: Scope,
-    input: Text,
+    pub input: Text,
+    /// They come with the first prompt of each conversation.
+    pub attachments: Vec<Part>,
     /// The names of each agent's tools.
     pub(crate) tools: Vec<Vec<Text>>,
 }
@@ -39,16 +24,30 @@ pub struct Brief {
 impl Brief {
     pub fn new(trial: Trial, tools: Vec<Vec<Text>>, panel: Panel) -> Result<Self, Problem> {
         let (scope, input) = trial.scope()?;
-        Ok(Self { panel, trial, scope, input: input.unwrap_or_default(), tools })
+        Ok(Self { panel, trial, scope, input: input.unwrap_or_default(), attachments: Vec::new(), tools })
     }
 
     pub fn flow(&self) -> &Flow {
         &self.trial.variant.flow
     }
 
-    /// The position of the agent that takes `step`.
-    pub fn agent_at(&self, step: &str) -> Option<usize> {
-        Some(self.flow().steps[self.flow().position(step)?].as_agent()?.agent)
+    /// The position of the agent that takes `turn` as the scenario stands now.
+    pub fn agent_of(&self, turn: &Turn) -> Option<usize> {
+        if turn.delegation.is_some() {
+            return self.trial.variant.agents.iter().position(|agent| agent.name == turn.agent);
+        }
+        let seats = &self.flow().steps[self.flow().position(&turn.key.step)?].as_agent()?.seats;
+        Some(seats[turn.key.copy as usize % seats.len()].agent)
+    }
+
+    /// The schema that the reply to `turn` must follow.
+    pub fn schema_of(&self, turn: &Turn) -> Option<&serde_json::Value> {
+        let step = &self.flow().steps[self.flow().position(&turn.key.step).filter(|_| turn.wants_json)?];
+        Some(&step.as_agent()?.output.as_ref()?.json)
+    }
+
+    pub(crate) fn runs(&self, state: &State, step: &Step) -> Result<bool, Problem> {
+        step.when.as_ref().map_or(Ok(true), |when| when.holds(&self.step_scope(state, step)))
     }
 
     /// Whether the trial needs files of its own.
@@ -69,18 +68,24 @@ impl Brief {
         self.handoff(state, step, lead.into())
     }
 
-    fn handoff(&self, state: &State, step: &Step, input: Text) -> Result<Text, Problem> {
+    pub(crate) fn handoff(&self, state: &State, step: &Step, input: Text) -> Result<Text, Problem> {
         let diff = if step.gives_verdict() { self.diff(state, step) } else { Text::default() };
-        let mut inputs = self.flow().inputs(step);
-        inputs.retain(|input| {
-            self.flow().steps[*input].as_agent().is_some()
-                || state.step(&self.flow().steps[*input].name).is_some_and(|step| !step.text().is_empty())
-        });
-        HANDOFF.render(&self.scope_with(state, &inputs).with("input", input).with("diff", diff))
+        let inputs = self.flow().inputs(step).into_iter().map(|input| &self.flow().steps[input]);
+        let outputs = inputs.filter_map(|input| Some((input, state.output(&input.name)?.in_full())));
+        let shown = outputs.filter(|(input, output)| input.as_agent().is_some() || !output.text().is_empty());
+        prompts::handoff(
+            &Scope::default()
+                .with_steps(shown.map(|(input, output)| (&input.name, Some(output))))
+                .with("input", input)
+                .with("diff", diff),
+        )
     }
 
-    pub(crate) fn failure(error: Text) -> Text {
-        FAILED.render(&Scope::default().with("error", error.clone())).unwrap_or(error)
+    /// What `until` reads: the step's `own` output so far, with those before it.
+    pub(crate) fn scope_within(&self, state: &State, step: &Step, own: Option<Output>) -> Scope {
+        let before = step.ancestors.iter().map(|ancestor| &self.flow().steps[*ancestor].name);
+        self.step_scope(state, step)
+            .with_steps(before.map(|name| (name, state.output(name))).chain([(&step.name, own)]))
     }
 
     /// What the templates of `step` read.
@@ -107,35 +112,5 @@ impl Brief {
         let diffs =
             step.ancestors.iter().filter_map(|ancestor| state.step(&self.flow().steps[*ancestor].name)?.diff.clone());
         diffs.max_by_key(|(order, _)| *order).map(|(_, diff)| diff).unwrap_or_default()
-    }
-
-    /// What opens a round of `step`.
-    pub(crate) fn prompt(&self, state: &State, step: &Step, agent: &AgentStep) -> Result<Text, Problem> {
-        let Some(sent_back) = state.step(&step.name).filter(|step| !step.feedback.is_empty()) else {
-            return self.first_prompt(state, step, agent);
-        };
-        // A fresh conversation, or an agent that was put in since, has seen neither the task nor the work.
-        let is_new = sent_back.conversation != self.trial.variant.agents[agent.agent].name;
-        let prompt = is_new.then(|| self.first_prompt(state, step, agent)).transpose()?;
-        let reviews = sent_back.feedback.iter().map(|(review, text)| (review, Some(Output::Text(text.clone()))));
-        REVISION.render(&Scope::default().with_steps(reviews).with("prompt", prompt).with("previous", sent_back.text()))
-    }
-
-    fn first_prompt(&self, state: &State, step: &Step, agent: &AgentStep) -> Result<Text, Problem> {
-        let prompt = match &agent.prompt {
-            Some(template) => template.render(&self.step_scope(state, step))?,
-            None => self.handoff(state, step, self.input.clone())?,
-        };
-        let asks_itself =
-            || agent.prompt.as_ref().is_some_and(|own| own.source().to_ascii_lowercase().contains("verdict:"));
-        if step.is_review() && !asks_itself() {
-            REVIEW.render(&Scope::default().with("prompt", prompt))
-        } else {
-            Ok(prompt)
-        }
-    }
-
-    pub(crate) fn verdict_prompt() -> Result<Text, Problem> {
-        VERDICT.render(&Scope::default())
     }
 }

@@ -28,6 +28,7 @@ impl Size {
     pub fn and(self, message: &Message) -> Self {
         let of_part = |part: &Part| match part {
             Part::Text(text) | Part::Reasoning { text, .. } => text.len() as u64,
+            Part::Stored { .. } => 0,
             Part::ToolCall(call) => (call.name.len() + call.arguments.len()) as u64,
             Part::Attachment(file) if file.media_type.starts_with("image/") => IMAGE_TOKENS,
             Part::Attachment(file) => (file.base64.len() as u64 / 4).max(IMAGE_TOKENS),

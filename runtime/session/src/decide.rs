@@ -1,11 +1,12 @@
 //! Which events follow from a state: the walk through the flow, revisions, the conclusion and the scores.
 
 use crate::{
-    Approval, Brief, Event, Outcome, Part, State, Status, Stop, Text, Turn, TurnKey, Verdict,
+    Approval, Brief, Event, Outcome, Product, State, Status, Stop, Text, Verdict,
+    casting::{self, Casting},
+    prompts,
     state::{Progress, StepState},
 };
-use std::sync::Arc;
-use troupe_scenarios::{AgentStep, Problem, Step, StepKind};
+use troupe_scenarios::{Problem, Step, StepKind};
 
 /// The next events. Apply them and ask again, until there are none and only [`State::work`] is left.
 pub fn decide(state: &State, brief: &Brief) -> Vec<Event> {
@@ -22,24 +23,17 @@ pub fn decide(state: &State, brief: &Brief) -> Vec<Event> {
     }
 }
 
-/// The events that close a turn. Sparks leave in reverse order.
-pub fn end_turn(brief: &Brief, turn: &Turn, stop: Stop) -> Vec<Event> {
-    let agent = brief.trial.variant.agents.iter().find(|agent| agent.name == turn.agent);
-    let sparks = agent.into_iter().flat_map(|agent| agent.stack.sparks().iter().rev());
-    let removed = sparks.map(|spark| Event::SparkRemoved { turn: turn.key.clone(), spark: spark.id.clone() });
-    [Event::TurnEnded { turn: turn.key.clone(), stop }].into_iter().chain(removed).collect()
-}
-
 fn walk(state: &State, brief: &Brief) -> Result<Vec<Event>, Problem> {
     let (steps, unstarted) = (&brief.flow().steps, StepState::default());
     let known: Vec<&StepState> = steps.iter().map(|step| state.step(&step.name).unwrap_or(&unstarted)).collect();
     let ended = |step: usize| known[step].progress == Progress::Ended;
-    // A step is held when it depends on a review that has not approved.
+    // A step is held when it depends on a review that has not approved, or on a malformed reply.
     let mut held = vec![false; steps.len()];
     let mut events = Vec::new();
     for (index, step) in steps.iter().enumerate() {
-        let objects =
-            |need: usize| steps[need].gives_verdict() && ended(need) && known[need].verdict != Some(Verdict::Approve);
+        let objects = |need: usize| {
+            known[need].ended_as(&Product::Malformed) || (ended(need) && is_unapproved(&steps[need], known[need]))
+        };
         held[index] = step.needs.iter().any(|need| held[*need] || objects(*need));
         let ready = || {
             step.needs.iter().all(|need| ended(*need)) && step.after.iter().all(|other| ended(*other) || held[*other])
@@ -47,11 +41,9 @@ fn walk(state: &State, brief: &Brief) -> Result<Vec<Event>, Problem> {
         match known[index].progress {
             Progress::Running => events.extend(advance(state, brief, step, known[index])?),
             Progress::Waiting if state.spent.is_none() && !held[index] && ready() => {
-                events.push(Event::StepStarted {
-                    step: step.name.clone(),
-                    round: known[index].round + 1,
-                    stage: step.stage,
-                });
+                let (name, round) = (step.name.clone(), known[index].round + 1);
+                let runs = brief.runs(state, step)?;
+                events.push(Event::StepStarted { step: name, round, stage: step.stage.filter(|_| runs) });
             }
             _ => {}
         }
@@ -63,52 +55,51 @@ fn walk(state: &State, brief: &Brief) -> Result<Vec<Event>, Problem> {
     Ok(vec![revise(state, steps, &known).unwrap_or_else(|| conclude(state, brief, &known, &held))])
 }
 
-/// The next turn of a running step, or its end.
-fn advance(state: &State, brief: &Brief, step: &Step, known: &StepState) -> Result<Vec<Event>, Problem> {
-    let end = |verdict| {
-        let is_saved = known.is_snapshotted || !step.writes;
-        Ok(Vec::from_iter(is_saved.then(|| Event::StepEnded { step: step.name.clone(), round: known.round, verdict })))
-    };
-    let agent = match (&step.kind, &known.response) {
-        (StepKind::Agent(agent), _) => agent,
-        (StepKind::Approve(_), None) => return Ok(Vec::new()),
-        (_, response) => {
-            return end(response
-                .as_ref()
-                .filter(|response| response.approval != Approval::Denied)
-                .map(|_| Verdict::Approve));
-        }
-    };
-    let Some(last) = known.turns.last() else {
-        return Ok(start_turn(brief, step, agent, known, brief.prompt(state, step, agent)?));
-    };
-    if matches!(last.stop, None | Some(Stop::Spent(_))) {
-        return Ok(Vec::new());
-    }
-    let verdict = step.is_review().then(|| Verdict::read(&last.reply)).flatten();
-    if step.is_review() && verdict.is_none() && known.turns.len() == 1 {
-        return Ok(start_turn(brief, step, agent, known, Brief::verdict_prompt()?));
-    }
-    end(verdict)
+fn is_unapproved(step: &Step, known: &StepState) -> bool {
+    step.gives_verdict()
+        && !known.ended_as(&Product::Skipped)
+        && (known.progress, known.verdict) != (Progress::Ended, Some(Verdict::Approve))
 }
 
-fn start_turn(brief: &Brief, step: &Step, cast: &AgentStep, known: &StepState, prompt: Text) -> Vec<Event> {
-    let agent = &brief.trial.variant.agents[cast.agent];
-    let key =
-        TurnKey { session: 0, step: step.name.clone(), round: known.round, copy: 0, turn: known.turns.len() as u32 };
-    let conversation =
-        if cast.fresh { format!("{}@{}#{}", agent.name, step.name, known.round).into() } else { agent.name.clone() };
-    let applied =
-        agent.stack.sparks().iter().map(|spark| Event::SparkApplied { turn: key.clone(), spark: spark.id.clone() });
-    let turn = Turn {
-        key: key.clone(),
-        agent: agent.name.clone(),
-        conversation,
-        phase: step.phase(),
-        prompt: vec![Part::Text(prompt)],
-        tools: brief.tools[cast.agent].clone(),
+/// The next turns of a running step, or its end.
+fn advance(state: &State, brief: &Brief, step: &Step, known: &StepState) -> Result<Vec<Event>, Problem> {
+    let is_skipped = known.seats.is_empty() && !brief.runs(state, step)?;
+    let (product, verdict) = match (&step.kind, &known.response) {
+        _ if is_skipped => {
+            return Ok(vec![Event::StepEnded {
+                step: step.name.clone(),
+                round: known.round,
+                product: Product::Skipped,
+                verdict: None,
+            }]);
+        }
+        (StepKind::Agent(cast), _) => match (Casting { state, brief, step, cast, known }).advance()? {
+            casting::Progress::Turns(events) => return Ok(events),
+            casting::Progress::Over(product, verdict) => (product, verdict),
+        },
+        (StepKind::Vote(vote), _) => {
+            let ballots = vote
+                .among
+                .iter()
+                .filter_map(|voted| state.output(&brief.flow().steps[*voted].name))
+                .flat_map(|output| output.ballots());
+            let seed = brief.trial.variant.agents.iter().find_map(|agent| agent.settings.seed).unwrap_or(0);
+            let seed = troupe_scenarios::Digest(brief.trial.seed(seed, &step.name, 0));
+            (Product::Chosen(vote.count(ballots.collect(), seed, &brief.step_scope(state, step))?), None)
+        }
+        (StepKind::Approve(_), None) => return Ok(Vec::new()),
+        (_, response) => (
+            Product::Own,
+            response.as_ref().filter(|response| response.approval != Approval::Denied).map(|_| Verdict::Approve),
+        ),
     };
-    applied.chain([Event::TurnStarted(Arc::new(turn))]).collect()
+    let is_saved = known.is_snapshotted || !step.writes;
+    Ok(Vec::from_iter(is_saved.then(|| Event::StepEnded {
+        step: step.name.clone(),
+        round: known.round,
+        product,
+        verdict,
+    })))
 }
 
 fn revise(state: &State, steps: &[Step], known: &[&StepState]) -> Option<Event> {
@@ -132,18 +123,25 @@ fn revise(state: &State, steps: &[Step], known: &[&StepState]) -> Option<Event> 
 fn conclude(state: &State, brief: &Brief, known: &[&StepState], held: &[bool]) -> Event {
     let flow = brief.flow();
     // A step that ran out of turns has no output, and an earlier step's plan does not stand in for it.
-    let last = |wanted: fn(&Step) -> bool| (0..known.len()).rfind(|index| wanted(&flow.steps[*index]) && !held[*index]);
+    let last = |wanted: fn(&Step) -> bool| {
+        (0..known.len())
+            .rfind(|index| wanted(&flow.steps[*index]) && !held[*index] && !known[*index].ended_as(&Product::Skipped))
+    };
     let result = flow.result.or_else(|| last(Step::is_work)).or_else(|| last(|_| true)).map(|index| known[index]);
-    let mut reviews = flow.steps.iter().zip(known).filter(|(step, _)| step.gives_verdict()).peekable();
+    let mut reviews = flow
+        .steps
+        .iter()
+        .zip(known)
+        .filter(|(step, known)| step.gives_verdict() && !known.ended_as(&Product::Skipped))
+        .peekable();
     let outcome = match (state.spent, result.and_then(|result| result.stop)) {
         (Some(limit), _) => Outcome::Spent(limit),
+        _ if known.iter().any(|known| known.ended_as(&Product::Malformed)) => Outcome::Malformed,
         (_, Some(Stop::Refused)) => Outcome::Refused,
         (_, Some(Stop::Truncated)) => Outcome::Truncated,
         _ if reviews.peek().is_none() => Outcome::Done,
-        _ if reviews.all(|(_, known)| known.progress == Progress::Ended && known.verdict == Some(Verdict::Approve)) => {
-            Outcome::Approved
-        }
-        _ => Outcome::Unapproved,
+        _ if reviews.any(|(step, known)| is_unapproved(step, known)) => Outcome::Unapproved,
+        _ => Outcome::Approved,
     };
     Event::Concluded { outcome, output: result.map(StepState::text).unwrap_or_default() }
 }
@@ -174,8 +172,13 @@ pub fn send_to_review(state: &State, brief: &Brief, error: Text) -> Vec<Event> {
     if given_up.clone().any(Step::gives_verdict) {
         return Vec::new();
     }
-    let open_turns = given_up.clone().filter_map(|step| known(step)?.turns.last()).filter(|turn| turn.stop.is_none());
-    let ended = open_turns.flat_map(|turn| end_turn(brief, &turn.turn, Stop::Abandoned));
+    let open_turns = given_up
+        .clone()
+        .filter_map(known)
+        .flat_map(StepState::turns)
+        .chain(&state.delegated)
+        .filter(|turn| turn.stop.is_none());
+    let ended = open_turns.flat_map(|turn| brief.close_turn(&turn.turn, Stop::Abandoned));
     let steps: Vec<Text> = given_up.map(|step| step.name.clone()).collect();
-    ended.chain((!steps.is_empty()).then(|| Event::SentToReview { steps, text: Brief::failure(error) })).collect()
+    ended.chain((!steps.is_empty()).then(|| Event::SentToReview { steps, text: prompts::failure(error) })).collect()
 }

@@ -3,10 +3,10 @@
 //! bincode does not describe itself, so a released shape is fixed for good: enums only gain variants, at the end, and
 //! no struct or variant gains, loses or reorders a field.
 
-use crate::{Part, Reply, Text, ToolResult, ToolSpec, Verdict};
+use crate::{Call, Decision, Part, Question, Response, Snapshot, Text, Verdict};
 use serde::{Deserialize, Serialize};
 use std::{fmt, sync::Arc};
-use troupe_scenarios::{Digest, Ran, Stage};
+use troupe_scenarios::{Digest, Stage};
 use troupe_sparks::Phase;
 
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
@@ -54,11 +54,9 @@ pub enum Event {
         plan: u32,
         sets: Vec<Text>,
     },
-    /// A session takes the trial up, for the first time or again. `parent` is the session that delegated to it.
+    /// A session takes the trial up, for the first time or again.
     Started {
         cell: Cell,
-        session: u32,
-        parent: Option<u32>,
         attempt: u32,
         amendment: Option<u32>,
     },
@@ -102,6 +100,7 @@ pub enum Event {
     StepEnded {
         step: Text,
         round: u32,
+        product: Product,
         verdict: Option<Verdict>,
     },
     /// Each request is a review and the step that it sends its text to.
@@ -188,12 +187,14 @@ pub struct Cell {
 /// Where a turn stands in its trial, whatever order things happened in.
 #[derive(Debug, Clone, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct TurnKey {
-    pub session: u32,
+    /// 0 for the trial's own, and otherwise a delegate's.
+    pub session: u64,
     pub step: Text,
     /// How many times the step has started, this time included.
     pub round: u32,
+    /// The seat in the step, or the item.
     pub copy: u32,
-    /// How many turns of this round came before.
+    /// How many turns that seat has had since the step started.
     pub turn: u32,
 }
 
@@ -217,140 +218,51 @@ pub struct Turn {
     pub agent: Text,
     /// Turns with the same name continue one another.
     pub conversation: Text,
+    /// Its name to the others in its step.
+    pub speaker: Text,
+    /// Which of the step's `rounds`, from 0.
+    pub pass: u32,
+    pub purpose: Purpose,
+    /// Whether the reply must follow the step's `output`.
+    pub wants_json: bool,
     pub phase: Phase,
     pub prompt: Vec<Part>,
     /// The names of the tools on offer.
     pub tools: Vec<Text>,
-}
-
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
-pub struct Call {
-    pub place: Place,
-    /// A running hash of all that was asked.
-    pub request: Digest,
-    pub duration_ms: u64,
-    pub answer: Answer,
-}
-
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
-pub enum Answer {
-    /// `model` is `provider/name`, and `cost` is in dollars, if it is known.
-    Model {
-        model: Text,
-        reply: Reply,
-        cost: Option<f64>,
-    },
-    Tool {
-        tool: Text,
-        result: ToolResult,
-    },
-    /// Of a `run` step.
-    Command(Arc<Ran>),
-    Snapshot(Snapshot),
-    /// What an MCP server offers.
-    Tools(Vec<Offer>),
-    /// troupe tells the agent something, in place of a call to its model.
-    Notice(Text),
-    /// Of an `approve` step.
-    Response(Response),
-    /// Old tool results are dropped, in place of a call to the model.
-    Trimmed,
-    /// The reply replaces most of the conversation.
-    Summary {
-        model: Text,
-        reply: Reply,
-        cost: Option<f64>,
-    },
-}
-
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
-pub struct Offer {
-    /// The tool's name at its server.
-    pub own_name: Text,
-    pub spec: ToolSpec,
-    /// As the server says.
-    pub only_reads: bool,
-}
-
-/// The workspace, as it differs from its base. The hashes are of objects in the run folder.
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
-pub struct Snapshot {
-    pub changes: [u8; 32],
-    /// The whole diff.
-    pub patch: [u8; 32],
-    /// The diff as a reviewer gets it: redacted and bounded.
-    pub diff: Text,
-}
-
-/// What the gate made of a call. For one that goes ahead and has an effect, this is also its intent.
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
-pub struct Decision {
-    pub place: Place,
-    pub tool: Text,
-    /// The command, or the files.
-    pub subject: Text,
-    pub level: Level,
-    pub rule: Text,
-    pub why: Text,
-    /// Given when the level is `Confirm`.
-    pub approval: Option<Approval>,
-    pub has_effect: bool,
-    /// Whether the kernel confined the call.
-    pub enforced: bool,
+    pub delegation: Option<Delegation>,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
-pub enum Level {
-    Allow,
-    Confirm,
-    Block,
-}
-
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
-pub enum Approval {
-    Once,
-    /// This exact call, for the rest of the session.
-    Session,
-    /// By an earlier `Session`.
-    Remembered,
-    Denied,
-    /// There was nobody to ask, which is a denial.
-    Unattended,
-}
-
-/// Something that only a person can say.
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
-pub struct Question {
-    pub place: Place,
-    /// An agent or a step.
-    pub asker: Text,
-    pub about: About,
+pub enum Purpose {
+    Work,
+    /// The reply did not follow its schema.
+    Repair,
+    /// The review gave no verdict.
+    Verdict,
 }
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
-pub enum About {
-    /// Whether a tool call may go ahead.
-    Call { tool: Text, subject: Text, why: Text, may_remember: bool },
-    /// An agent's own question.
-    Words(Text),
-    /// Whether the flow may go on, given all of this.
-    Step(Text),
+pub struct Delegation {
+    /// The parent session's call that started this one.
+    pub parent: Place,
+    /// From 1.
+    pub depth: u32,
 }
 
+/// What a step's output is made of. Replies are in the journal already, and are not repeated here.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
-pub struct Response {
-    pub approval: Approval,
-    /// An answer, or a reason. It may be empty.
-    pub text: Text,
-}
-
-impl Decision {
-    pub fn permits(&self) -> bool {
-        self.level == Level::Allow
-            || matches!(self.approval, Some(Approval::Once | Approval::Session | Approval::Remembered))
-    }
+pub enum Product {
+    /// Its one reply, its command's output or its person's note.
+    Own,
+    Replies,
+    Dialogue,
+    /// JSON that follows the step's schema.
+    Data(Text),
+    /// By a vote.
+    Chosen(Text),
+    Skipped,
+    /// No reply followed the schema, even after its repair.
+    Malformed,
 }
 
 /// Why a turn ended.
@@ -379,6 +291,7 @@ pub enum Outcome {
     Done,
     Approved,
     Unapproved,
+    Malformed,
     Truncated,
     Refused,
     Spent(Limit),
@@ -390,6 +303,7 @@ impl fmt::Display for Outcome {
             Self::Done => "done",
             Self::Approved => "approved",
             Self::Unapproved => "unapproved",
+            Self::Malformed => "malformed",
             Self::Truncated => "truncated",
             Self::Refused => "refused",
             Self::Spent(limit) => return limit.serialize(f),

@@ -4,20 +4,25 @@
 //! world must do. Nothing here does I/O, reads a clock or draws a random number.
 
 mod brief;
+mod call;
+mod casting;
 pub mod compaction;
 mod decide;
 mod event;
 mod message;
 mod past;
+mod prompts;
 mod row;
 mod state;
+mod step_state;
 #[cfg(test)]
 mod tests;
 mod verdict;
 
 pub use brief::{Brief, Panel};
+pub use call::*;
 pub use compaction::Size;
-pub use decide::{decide, end_turn, send_to_review};
+pub use decide::{decide, send_to_review};
 pub use event::*;
 pub use message::*;
 pub use past::{conversation, describe_request, past_before, recorded_calls};

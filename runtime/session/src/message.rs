@@ -26,6 +26,12 @@ pub enum Part {
     ToolCall(ToolCall),
     /// An image or a PDF that comes with a prompt.
     Attachment(Attachment),
+    /// An attachment as the journal has it: by the hash of an object in the run folder.
+    Stored {
+        name: Text,
+        media_type: Text,
+        content: [u8; 32],
+    },
 }
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]

@@ -141,7 +141,7 @@ pub fn describe_request(brief: &Brief, events: &[Event], place: &Place) -> Strin
         }
     });
     let (Some(turn), Some(agent)) =
-        (turn, brief.agent_at(&place.turn.step).map(|position| &brief.trial.variant.agents[position]))
+        (turn, turn.and_then(|turn| brief.agent_of(turn)).map(|position| &brief.trial.variant.agents[position]))
     else {
         return String::new();
     };

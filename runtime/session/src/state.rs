@@ -1,11 +1,13 @@
 //! What a session knows: the fold of its trial's events.
 
+pub(crate) use crate::step_state::{Progress, StepState, TurnState};
 use crate::{
-    Answer, Approval, Brief, Event, Limit, Outcome, Place, Response, Snapshot, Stop, Text, Turn, Verdict, text_of,
+    Answer, Approval, Brief, Event, Limit, Outcome, Place, Product, Response, Snapshot, Stop, Text, Turn, TurnKey,
+    text_of,
 };
 use serde::{Deserialize, Serialize};
-use std::sync::Arc;
-use troupe_scenarios::{Digest, Output, Ran, Stage, StepKind};
+use std::{collections::HashSet, sync::Arc};
+use troupe_scenarios::{Digest, Output, Stage, StepKind};
 
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub enum Status {
@@ -55,44 +57,13 @@ pub struct State {
     pub(crate) spent: Option<Limit>,
     /// By name, so that the fold needs no flow and outlives a change of it.
     pub(crate) steps: Vec<StepState>,
-    pub(crate) scored: Vec<(Text, Digest)>,
-}
-
-#[derive(Debug, Default)]
-pub(crate) struct StepState {
-    pub name: Text,
-    pub round: u32,
-    pub progress: Progress,
-    /// Those of this round.
-    pub turns: Vec<TurnState>,
-    pub ran: Option<Arc<Ran>>,
-    pub response: Option<Response>,
-    /// That of its last finished round.
-    pub conversation: Text,
-    pub is_snapshotted: bool,
-    /// The diff at its last snapshot, and how many snapshots came before that.
-    pub diff: Option<(u32, Text)>,
-    /// From the last round that ended.
-    pub output: Option<Output>,
-    pub stop: Option<Stop>,
-    pub verdict: Option<Verdict>,
-    /// Each review that sent the step back, with its text.
-    pub feedback: Vec<(Text, Text)>,
-}
-
-#[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
-pub(crate) enum Progress {
-    #[default]
-    Waiting,
-    Running,
-    Ended,
-}
-
-#[derive(Debug)]
-pub(crate) struct TurnState {
-    pub turn: Arc<Turn>,
-    pub reply: Text,
-    pub stop: Option<Stop>,
+    /// Each grader that has judged, with its digest and whether it gave a score.
+    scored: Vec<(Text, Digest, bool)>,
+    /// A grader's name, each time that it gave no score.
+    unscored: Vec<Text>,
+    pub(crate) conversations: HashSet<Text>,
+    /// The turns of delegates whose parents have yet to take their replies.
+    pub(crate) delegated: Vec<TurnState>,
 }
 
 /// Something that has been decided and not yet done. After a restart the same work is still open.
@@ -118,19 +89,25 @@ impl State {
     pub fn apply(&mut self, event: &Event) {
         self.status = self.status.after(event);
         match event {
-            Event::Started { attempt, .. } => self.attempt = *attempt,
+            Event::Started { attempt, .. } => {
+                self.attempt = *attempt;
+                // A grader that gave no score gets another chance.
+                self.scored.retain(|(.., has_score)| *has_score);
+            }
             Event::StepStarted { step, round, stage } => {
                 self.stage = stage.or(self.stage);
                 let step = self.step_mut(step);
                 (step.round, step.progress, step.verdict) = (*round, Progress::Running, None);
                 (step.ran, step.response, step.is_snapshotted) = (None, None, false);
-                step.turns.clear();
+                step.seats.clear();
             }
             Event::TurnStarted(turn) => {
                 let state = TurnState { turn: turn.clone(), reply: Text::default(), stop: None };
-                let step = self.step_mut(&turn.key.step);
-                step.turns.push(state);
-                step.is_snapshotted = false;
+                self.conversations.insert(turn.conversation.clone());
+                match turn.delegation {
+                    Some(_) => self.delegated.push(state),
+                    None => self.step_mut(&turn.key.step).begin(state),
+                }
             }
             Event::Decided(decision) => {
                 if decision.has_effect && decision.permits() {
@@ -146,21 +123,11 @@ impl State {
                 if let Stop::Spent(limit) = stop {
                     self.spent.get_or_insert(*limit);
                 }
-                if let Some(turn) = self.step_mut(&turn.step).turns.last_mut() {
+                if let Some(turn) = self.turn_mut(turn) {
                     turn.stop = Some(*stop);
                 }
             }
-            Event::StepEnded { step, verdict, .. } => {
-                let step = self.step_mut(step);
-                let note = step.response.iter().map(|response| response.text.clone());
-                let replies: Vec<Text> = step.turns.iter().map(|turn| turn.reply.clone()).chain(note).collect();
-                step.conversation = step.turns.last().map(|turn| turn.turn.conversation.clone()).unwrap_or_default();
-                let text = || if let [only] = &replies[..] { only.clone() } else { replies.join("\n\n").into() };
-                step.output = Some(step.ran.clone().map_or_else(|| Output::Text(text()), Output::Command));
-                step.stop = step.turns.last().and_then(|turn| turn.stop);
-                (step.progress, step.verdict) = (Progress::Ended, *verdict);
-                step.feedback.clear();
-            }
+            Event::StepEnded { step, product, verdict, .. } => self.step_mut(step).end(product, *verdict),
             Event::Revised { requests, rerun } => {
                 for (review, executor) in requests {
                     let text = self.step_mut(review).text();
@@ -174,19 +141,16 @@ impl State {
             Event::Forked { .. } => self.has_acted = false,
             Event::Restored => self.restore(),
             Event::SentToReview { steps, text } => {
-                for step in steps {
-                    let step = self.step_mut(step);
-                    step.conversation =
-                        step.turns.last().map(|turn| turn.turn.conversation.clone()).unwrap_or_default();
-                    (step.progress, step.output) = (Progress::Ended, Some(Output::Text(text.clone())));
-                }
+                steps.iter().for_each(|step| self.step_mut(step).end(&Product::Chosen(text.clone()), None));
+                self.delegated.clear();
                 let diff = self.snapshot.as_ref().map(|snapshot| (self.snapshots, snapshot.diff.clone()));
                 steps.iter().take(1).for_each(|step| self.step_mut(step).diff = diff.clone());
             }
             Event::Concluded { outcome, output } => self.conclusion = Some((*outcome, output.clone())),
-            Event::Scored { grader, digest, .. } => {
-                self.scored.retain(|(name, _)| name != grader);
-                self.scored.push((grader.clone(), *digest));
+            Event::Scored { grader, digest, score, .. } => {
+                self.scored.retain(|(name, ..)| name != grader);
+                self.scored.push((grader.clone(), *digest, score.is_some()));
+                self.unscored.extend(score.is_none().then(|| grader.clone()));
             }
             _ => {}
         }
@@ -195,7 +159,9 @@ impl State {
     /// An agent whose turn had ended, with its work not yet in a snapshot, gets the turn back.
     fn restore(&mut self) {
         let unsaved = self.steps.iter_mut().filter(|step| step.progress == Progress::Running && !step.is_snapshotted);
-        for turn in unsaved.filter_map(|step| step.turns.last_mut()).filter(|_| self.is_unsaved) {
+        for turn in
+            unsaved.flat_map(|step| &mut step.seats).filter_map(|turns| turns.last_mut()).filter(|_| self.is_unsaved)
+        {
             turn.stop.take_if(|stop| *stop == Stop::Replied);
         }
         (self.owes_notice, self.is_unsaved) = (true, false);
@@ -203,13 +169,15 @@ impl State {
 
     fn answer(&mut self, place: &Place, answer: &Answer) {
         self.intents.retain(|intent| intent != place);
+        self.delegated
+            .retain(|child| child.turn.delegation.as_ref().is_none_or(|delegation| delegation.parent != *place));
         if let Some((reply, _)) = answer.billed().filter(|_| self.conclusion.is_none()) {
             self.model_calls += 1;
             self.tokens = self.tokens.saturating_add(reply.usage.map_or(0, |usage| usage.total()));
         }
         match answer {
             Answer::Model { reply, .. } => {
-                if let Some(turn) = self.step_mut(&place.turn.step).turns.last_mut() {
+                if let Some(turn) = self.turn_mut(&place.turn) {
                     turn.reply = text_of(&reply.parts);
                 }
             }
@@ -234,30 +202,55 @@ impl State {
             // Graders share the workspace, so they take turns.
             return Vec::from_iter(self.due_graders(brief).next().map(|grader| Work::Grade { grader }));
         }
-        let work_of = |(position, step): (usize, &troupe_scenarios::Step)| {
-            let known = self.step(&step.name).filter(|known| known.progress == Progress::Running)?;
+        let mut work = Vec::from_iter(
+            self.delegated.iter().filter(|child| child.stop.is_none()).map(|child| Work::Turn(child.turn.clone())),
+        );
+        for (position, step) in brief.flow().steps.iter().enumerate() {
+            let Some(known) = self.step(&step.name).filter(|known| known.progress == Progress::Running) else {
+                continue;
+            };
             let place = |call| Place::outside_turns(step.name.clone(), known.round, call);
-            match (&step.kind, known.turns.last()) {
-                (_, Some(last)) if last.stop.is_none() => Some(Work::Turn(last.turn.clone())),
-                (StepKind::Run { .. }, _) if known.ran.is_none() => {
-                    Some(Work::Command { step: position, place: place(0) })
+            let open: Vec<Work> =
+                known.turns().filter(|last| last.stop.is_none()).map(|last| Work::Turn(last.turn.clone())).collect();
+            match step.kind {
+                _ if !open.is_empty() => work.extend(open),
+                StepKind::Run { .. } if known.ran.is_none() => {
+                    work.push(Work::Command { step: position, place: place(0) })
                 }
-                (StepKind::Approve(_), _) if known.response.is_none() => {
-                    Some(Work::Approval { step: position, place: place(0) })
+                StepKind::Approve(_) if known.response.is_none() => {
+                    work.push(Work::Approval { step: position, place: place(0) })
                 }
-                (StepKind::Agent(_), None) => None,
-                _ => {
-                    (step.writes && !known.is_snapshotted).then(|| Work::Snapshot(place(1 + known.turns.len() as u32)))
+                _ if step.writes && !known.is_snapshotted => {
+                    work.push(Work::Snapshot(place(1 + known.seats.iter().map(Vec::len).sum::<usize>() as u32)))
                 }
+                _ => {}
             }
-        };
-        brief.flow().steps.iter().enumerate().filter_map(work_of).collect()
+        }
+        work
+    }
+
+    pub fn delegated(&self, key: &TurnKey) -> Option<&TurnState> {
+        self.delegated.iter().find(|child| child.turn.key == *key)
+    }
+
+    /// How many times a grader has given no score.
+    pub fn failures_of(&self, grader: &str) -> u32 {
+        self.unscored.iter().filter(|name| ***name == *grader).count() as u32
+    }
+
+    fn turn_mut(&mut self, key: &TurnKey) -> Option<&mut TurnState> {
+        match key.session {
+            0 => self.steps.iter_mut().find(|step| step.name == key.step)?.turn_mut(key),
+            _ => self.delegated.iter_mut().find(|child| child.turn.key == *key),
+        }
     }
 
     /// The positions of the graders that have not judged the trial as they stand now.
     pub(crate) fn due_graders(&self, brief: &Brief) -> impl Iterator<Item = usize> {
         let crate::Panel { variant, digests } = &brief.panel;
-        (0..digests.len()).filter(|at| !self.scored.contains(&(variant.graders[*at].name.clone(), digests[*at])))
+        (0..digests.len()).filter(|at| {
+            !self.scored.iter().any(|(name, digest, _)| *name == variant.graders[*at].name && *digest == digests[*at])
+        })
     }
 
     pub(crate) fn step(&self, name: &str) -> Option<&StepState> {
@@ -274,11 +267,5 @@ impl State {
             self.steps.len() - 1
         });
         &mut self.steps[position]
-    }
-}
-
-impl StepState {
-    pub fn text(&self) -> Text {
-        self.output.as_ref().map(Output::text).unwrap_or_default()
     }
 }

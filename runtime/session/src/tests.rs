@@ -29,7 +29,7 @@ fn walk(brief: &Brief, reply: impl Fn(&TurnKey) -> (String, Stop), mut pick: imp
             let answer = Answer::Model { model: "m".into(), reply, cost: None };
             let place = Place { turn: turn.key.clone(), call: 0 };
             next.push(Event::Called(Arc::new(Call { place, request: Digest(0), duration_ms: 0, answer })));
-            next.extend(end_turn(brief, turn, stop));
+            next.extend(brief.close_turn(turn, stop));
         }
         next.iter().for_each(|event| state.apply(event));
         events.extend(next);

@@ -2,6 +2,7 @@
 
 mod apply_patch;
 mod ask_human;
+mod delegate;
 mod edit_file;
 mod list_files;
 mod patch;
@@ -19,9 +20,10 @@ pub use tool::{Access, FileWork, MAX_OUTPUT, Request, Tool, bound, parse};
 
 use std::sync::Arc;
 
+pub use delegate::Delegate;
 pub use ssh::Ssh;
 
-/// The built-in tools, but for [`Ssh`], which depends on the scenario.
+/// The built-in tools, but for [`Ssh`] and [`Delegate`], which depend on the scenario.
 pub fn built_in() -> Vec<Arc<dyn Tool>> {
     vec![
         tool::of::<read_file::ReadFile>(),

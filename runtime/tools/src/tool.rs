@@ -37,6 +37,10 @@ pub enum Request {
         is_listed: bool,
     },
     Question(String),
+    Delegate {
+        agent: String,
+        task: String,
+    },
     /// `server` is a position among the agent's servers.
     Mcp {
         server: usize,

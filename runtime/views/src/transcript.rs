@@ -2,7 +2,7 @@
 
 use crate::{plain, status_word};
 use std::fmt::{self, Display, Formatter};
-use troupe_session::{Answer, Call, Event, Finish, Level, Part, Record, Row, Stop, Verdict, text_of};
+use troupe_session::{Answer, Call, Event, Finish, Level, Part, Product, Record, Row, Stop, Verdict, text_of};
 
 pub struct Transcript<'a> {
     pub row: &'a Row,
@@ -14,7 +14,7 @@ impl Display for Transcript<'_> {
         let Row { trial, cell, status, .. } = self.row;
         let title = format!("{} · task {} · repeat {}", cell.variant, cell.task, cell.repeat);
         writeln!(f, "━━ trial {trial} · {} · {}", plain(&title), status_word(*status))?;
-        let (mut sparks, mut speaking) = (Vec::new(), None);
+        let (mut sparks, mut speaking, mut speakers) = (Vec::new(), None, std::collections::HashMap::new());
         for record in self.records {
             match &record.event {
                 Event::Started { attempt: attempt @ 2.., .. } => {
@@ -22,18 +22,30 @@ impl Display for Transcript<'_> {
                 }
                 Event::SparkApplied { spark, .. } => sparks.push(spark.to_string()),
                 Event::TurnStarted(turn) => {
-                    let round = if turn.key.round > 1 { format!(", round {}", turn.key.round) } else { String::new() };
+                    let mut round =
+                        if turn.key.round > 1 { format!(", round {}", turn.key.round) } else { String::new() };
+                    round += if turn.delegation.is_some() { ", delegated" } else { "" };
+                    speakers.insert(&turn.key, &turn.speaker);
                     let stack =
                         if sparks.is_empty() { String::new() } else { format!(" · sparks: {}", sparks.join(", ")) };
-                    let title = format!("{}{round} · {} · phase: {}{stack}", turn.key.step, turn.agent, turn.phase);
+                    let title = format!("{}{round} · {} · phase: {}{stack}", turn.key.step, turn.speaker, turn.phase);
                     writeln!(f, "\n── {}", plain(&title))?;
                     block(f, "prompt", &text_of(&turn.prompt))?;
+                    turn.prompt.iter().try_for_each(|part| {
+                        if let Part::Stored { name, .. } = part {
+                            note(f, format_args!("attached: {name}"))
+                        } else {
+                            Ok(())
+                        }
+                    })?;
                     (sparks, speaking) = (Vec::new(), Some(&turn.key));
                 }
                 Event::Called(call) => {
                     // Parallel steps interleave.
-                    if call.answer.message().is_some() && speaking.replace(&call.place.turn) != Some(&call.place.turn) {
-                        writeln!(f, "\n── {}, continued", plain(&call.place.turn.step))?;
+                    if let Some(speaker) = speakers.get(&call.place.turn)
+                        && speaking.replace(&call.place.turn) != Some(&call.place.turn)
+                    {
+                        writeln!(f, "\n── {} · {}, continued", plain(&call.place.turn.step), plain(speaker))?;
                     }
                     write_call(f, call)?;
                 }
@@ -48,6 +60,12 @@ impl Display for Transcript<'_> {
                 Event::CallFailed { error, .. } => note(f, format_args!("call failed: {error}"))?,
                 Event::TurnEnded { stop: Stop::Spent(limit), .. } => {
                     note(f, format_args!("limit reached: {}", troupe_session::Outcome::Spent(*limit)))?;
+                }
+                Event::StepEnded { step, product: Product::Skipped, .. } => {
+                    note(f, format_args!("`{step}` is skipped"))?
+                }
+                Event::StepEnded { step, product: Product::Chosen(text), .. } => {
+                    block(f, &format!("── {step} · the vote chooses"), text)?
                 }
                 Event::StepEnded { verdict: Some(Verdict::Approve), .. } => note(f, "approved")?,
                 Event::StepEnded { verdict: Some(Verdict::Revise), .. } => note(f, "revision requested")?,

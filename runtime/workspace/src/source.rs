@@ -35,6 +35,10 @@ impl Withheld {
         }
     }
 
+    pub fn holds(&self, found: &crate::Found) -> bool {
+        holds_secrets(found.path) || self.identities.contains(&(found.metadata.dev(), found.metadata.ino()))
+    }
+
     /// Goes by name, for a file that may exist only in a commit.
     pub(crate) fn covers(&self, top: &Path, path: &Path) -> bool {
         path.ancestors().filter(|path| path.file_name().is_some()).any(|path| self.paths.contains(&top.join(path)))
@@ -52,8 +56,8 @@ pub fn store_folder(folder: &Path, withheld: Option<&Withheld>, store: &Store) -
     let (mut tree, mut bytes) = (Tree::new(), 0);
     files.walk(Path::new("."), |found| {
         let is_output = |path: PathBuf| RunFolder::is_one(&path) || path.join("CACHEDIR.TAG").exists();
-        let identity = (found.metadata.dev(), found.metadata.ino());
-        if withheld.is_some_and(|withheld| holds_secrets(found.path) || withheld.identities.contains(&identity))
+
+        if withheld.is_some_and(|withheld| withheld.holds(&found))
             || (found.metadata.is_dir() && is_output(folder.join(found.path)))
         {
             return Ok(Skip::Children);

@@ -1,15 +1,19 @@
 //! What judges a trial.
 
+mod judge;
 mod number;
 mod run;
 mod text;
 
-use crate::{Digest, Node, Problem, Scope, Template};
+use crate::{Agent, Digest, Node, Problem, Scope, Template};
 use serde::Serialize;
 use std::sync::Arc;
-use text::{Pattern, TextRule};
+use text::TextRule;
 
+pub use judge::Judge;
+pub(crate) use number::Number;
 pub use run::RunRule;
+pub(crate) use text::{Pattern, fold};
 
 #[derive(Debug, Serialize)]
 pub struct Grader {
@@ -25,7 +29,8 @@ pub struct Grader {
 #[derive(Debug, Serialize)]
 pub enum Rule {
     Text(TextRule),
-    Run(RunRule),
+    Run(Box<RunRule>),
+    Judge(Box<Judge>),
 }
 
 /// A score, and why. A trial that could not be judged has a reason and no score.
@@ -36,15 +41,22 @@ pub struct Grade {
 }
 
 impl Grader {
-    pub(crate) fn resolve(name: &str, node: &Node) -> Result<Self, Problem> {
-        let kinds = || TextRule::KINDS.into_iter().chain(["run"]);
+    /// `cast` makes a judge of a map of settings.
+    pub(crate) fn resolve(
+        name: &str,
+        node: &Node,
+        cast: &mut dyn FnMut(&Node) -> Result<Agent, Problem>,
+    ) -> Result<Self, Problem> {
+        let kinds = || TextRule::KINDS.into_iter().chain(["run", "judge"]);
         let options = RunRule::OPTIONS.into_iter().filter(|_| node.get("run").is_some()).chain(["extract"]);
+        let options = options.chain(Judge::OPTIONS.into_iter().filter(|_| node.get("judge").is_some()));
         let keys: Vec<&str> = kinds().chain(options).collect();
         if let Some((key, node)) = node.entries().find(|(key, _)| !keys.contains(&key.as_str())) {
             return Err(Problem::unknown("key", key, keys).at(&node.key_origin));
         }
         let rule = match Vec::from_iter(node.entries().filter(|(key, _)| kinds().any(|kind| kind == *key)))[..] {
-            [(kind, command)] if kind == "run" => Rule::Run(RunRule::new(node, command)?),
+            [(kind, command)] if kind == "run" => Rule::Run(RunRule::new(node, command)?.into()),
+            [(kind, rubric)] if kind == "judge" => Rule::Judge(Judge::new(node, rubric, cast)?.into()),
             [(kind, target)] => Rule::Text(TextRule::new(kind, target)?),
             _ => {
                 let problem = node.problem(format_args!("the grader `{name}` needs exactly one kind"));
@@ -60,10 +72,18 @@ impl Grader {
         if let Rule::Run(rule) = &self.rule { Some(rule) } else { None }
     }
 
+    pub fn as_judge(&self) -> Option<&Judge> {
+        if let Rule::Judge(judge) = &self.rule { Some(judge) } else { None }
+    }
+
     pub(crate) fn templates(&self) -> impl Iterator<Item = &Template> {
         let target = if let Rule::Text(rule) = &self.rule { Some(rule.target()) } else { None };
         let of_run = self.as_run().into_iter().flat_map(RunRule::templates);
-        target.into_iter().chain(of_run).chain(self.extract.as_ref().map(Pattern::template))
+        target
+            .into_iter()
+            .chain(of_run)
+            .chain(self.as_judge().into_iter().flat_map(Judge::templates))
+            .chain(self.extract.as_ref().map(Pattern::template))
     }
 
     /// Finds an undefined name, an empty target or a malformed pattern before the run.
@@ -108,7 +128,11 @@ mod tests {
     fn check(spec: &str, output: &str) -> Option<f64> {
         let scope = Scope::default()
             .with("task", minijinja::context! { word => "C++ (1.5)", pattern => "^a.c$", blank => " " });
-        Grader::resolve("g", &Node::parse("test", spec).unwrap()).unwrap().grade(output, &scope).unwrap().score
+        Grader::resolve("g", &Node::parse("test", spec).unwrap(), &mut |_| unreachable!())
+            .unwrap()
+            .grade(output, &scope)
+            .unwrap()
+            .score
     }
 
     #[test]

@@ -56,7 +56,7 @@ impl TextRule {
 }
 
 /// The same for texts that differ only in case, or in ways that no reader can see.
-fn fold(text: &str) -> String {
+pub fn fold(text: &str) -> String {
     let text = text.trim().replace("\r\n", "\n").to_lowercase();
     if text.is_ascii() { text } else { text.replace(['\u{a0}', '\u{202f}'], " ").nfc().collect() }
 }

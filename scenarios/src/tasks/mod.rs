@@ -20,6 +20,9 @@ pub struct Task {
     /// Of its fields, so it survives a reordering of the file.
     pub key: Digest,
     pub fields: Arc<Fields>,
+    /// Paths of files and folders that come with its input.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub attachments: Vec<String>,
 }
 
 #[derive(Debug, Clone)]
@@ -46,6 +49,11 @@ impl Tasks {
     pub(crate) fn only(&self, key: Digest) -> Self {
         let lines = self.lines.split_inclusive('\n').zip(self.iter());
         Self::from_lines(lines.filter(|(_, task)| task.key == key).map(|(line, _)| line).collect())
+    }
+
+    /// Quicker than reading every task.
+    pub(crate) fn may_have_attachments(&self) -> bool {
+        self.lines.contains("\"attachments\":[")
     }
 
     pub fn count(&self) -> u64 {

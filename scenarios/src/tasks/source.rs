@@ -13,6 +13,7 @@ pub(crate) struct Source<'a> {
     pub input: Option<Node>,
     pub group_by: Option<String>,
     id: Option<Template>,
+    attachments: Option<Template>,
     limit: Option<u64>,
     sample: Option<u64>,
     seed: u64,
@@ -28,6 +29,7 @@ struct Spec {
     sample: Option<u64>,
     seed: Option<u64>,
     group_by: Option<String>,
+    attachments: Option<String>,
 }
 
 impl<'a> Source<'a> {
@@ -38,7 +40,7 @@ impl<'a> Source<'a> {
             _ => None,
         };
         let file = spec.as_ref().map(|spec| recipe.locate(&spec.file));
-        let Spec { input, id, limit, sample, seed, group_by, .. } = spec.unwrap_or_default();
+        let Spec { input, id, limit, sample, seed, group_by, attachments, .. } = spec.unwrap_or_default();
         // A bare name stands for that field.
         let template = |key: &str, text: String| {
             let is_name = text.chars().all(|c| c.is_ascii_alphanumeric() || c == '_');
@@ -54,6 +56,7 @@ impl<'a> Source<'a> {
             node,
             file,
             input: input.map(|text| template("input", text)),
+            attachments: attachments.map(|text| Template::of(&template("attachments", text))).transpose()?,
             group_by,
             id,
             limit,
@@ -82,7 +85,8 @@ impl<'a> Source<'a> {
                 let problem = Problem::new(format_args!("tasks {first} and {row} both have the id `{id}`"));
                 return Err(problem.help("give each task its own id, or name another field in `tasks.id`"));
             }
-            serde_json::to_writer(&mut lines, &Task { id, key, fields }).map_err(Problem::new)?;
+            serde_json::to_writer(&mut lines, &Task { id, key, attachments: self.attachments_of(&fields)?, fields })
+                .map_err(Problem::new)?;
             lines.push(b'\n');
             Ok(ControlFlow::Continue(()))
         };
@@ -120,6 +124,25 @@ impl<'a> Source<'a> {
             (None, _) => Arc::default(),
         };
         Ok(if id.trim().is_empty() { row.to_string().into() } else { id.trim().into() })
+    }
+
+    /// A list of paths or, as in a table's cell, paths between semicolons.
+    fn attachments_of(&self, fields: &Arc<Fields>) -> Result<Vec<String>, Problem> {
+        let task = || {
+            Scope::default().with(
+                "task",
+                minijinja::Value::from_object(TaskValue { id: None, input: None, fields: fields.clone() }),
+            )
+        };
+        let written = match (&self.attachments, fields.get("attachments")) {
+            (Some(template), _) => template.render(&task())?.to_string(),
+            (None, Some(Json::String(paths))) => paths.clone(),
+            (None, Some(list @ Json::Array(_))) => list.to_string(),
+            (None, _) => return Ok(Vec::new()),
+        };
+        let split =
+            |_| written.split([';', '\n']).map(|path| path.trim().to_owned()).filter(|path| !path.is_empty()).collect();
+        Ok(serde_json::from_str(&written).unwrap_or_else(split))
     }
 
     /// Ranks tasks by a seeded hash, so that a larger sample holds the smaller one.

@@ -149,6 +149,8 @@ fn encode(message: &Message, maker: Maker, ids: &mut CallIds, json: &mut Vec<u8>
 fn block(part: &Part, maker: Maker, ids: &mut CallIds, json: &mut Vec<u8>) {
     match part {
         Part::Text(text) if text.trim().is_empty() => return,
+        // An agent loads what is stored before it calls a model.
+        Part::Stored { .. } => return,
         Part::Text(text) => json.raw(r#"{"type":"text","text":"#).value(text).raw("}"),
         Part::Reasoning { .. } => {
             let Some(block) = maker.data(part) else { return };

@@ -1,13 +1,21 @@
 //! The flow as a graph of steps: what each needs, what it must wait for, and what a revision reruns.
 
-use crate::{Agent, Command, Node, Origin, Problem, Template, provider::Span};
+mod kinds;
+mod mermaid;
+mod vote;
+
+pub use kinds::{AgentStep, Order, Seat, StepKind};
+pub use vote::Vote;
+
+use crate::{Agent, Node, Origin, Problem, Template};
+use kinds::{Cast, Spec};
 use petgraph::{
     algo::{kosaraju_scc, toposort},
     graph::{DiGraph, NodeIndex},
     visit::{Bfs, Reversed, Walker},
 };
-use serde::{Deserialize, Serialize, de::IgnoredAny};
-use std::{fmt, sync::Arc, time::Duration};
+use serde::{Deserialize, Serialize};
+use std::{fmt, sync::Arc};
 use troupe_sparks::Phase;
 
 const MAX_STEPS: usize = 1000;
@@ -42,6 +50,8 @@ pub struct Step {
     pub kind: StepKind,
     pub stage: Option<Stage>,
     pub needs: Vec<usize>,
+    /// If this does not hold, the step is skipped.
+    pub when: Option<Template>,
     /// All that it needs, directly or not, nearest first.
     #[serde(skip)]
     pub ancestors: Vec<usize>,
@@ -56,40 +66,6 @@ pub struct Step {
     pub revises: Option<(usize, u32)>,
     #[serde(skip)]
     pub origin: Origin,
-}
-
-#[derive(Debug, Serialize)]
-pub enum StepKind {
-    Agent(AgentStep),
-    Run {
-        command: Command,
-        timeout: Option<Duration>,
-    },
-    /// Waits for a person, who is shown this.
-    Approve(Template),
-}
-
-#[derive(Debug, Serialize)]
-pub struct AgentStep {
-    /// A position among the variant's agents.
-    pub agent: usize,
-    pub prompt: Option<Template>,
-    pub fresh: bool,
-}
-
-#[derive(Default, Deserialize)]
-#[serde(deny_unknown_fields)]
-struct Spec {
-    agent: Option<String>,
-    run: Option<IgnoredAny>,
-    approve: Option<String>,
-    timeout: Option<Span>,
-    needs: Option<Vec<String>>,
-    prompt: Option<String>,
-    stage: Option<Stage>,
-    #[serde(default)]
-    fresh: bool,
-    max_rounds: Option<u32>,
 }
 
 impl Step {
@@ -114,35 +90,35 @@ impl Step {
         }
     }
 
-    /// Whether its reply can be the trial's output, or be sent back for revision.
+    /// Whether its output can be the trial's.
     pub fn is_work(&self) -> bool {
-        self.as_agent().is_some() && !self.is_review()
+        (self.as_agent().is_some() && !self.is_review()) || matches!(self.kind, StepKind::Vote(_))
     }
 
-    pub(crate) fn templates(&self) -> &[Template] {
-        match &self.kind {
-            StepKind::Agent(step) => step.prompt.as_slice(),
-            StepKind::Run { command, .. } => command.templates(),
-            StepKind::Approve(message) => std::slice::from_ref(message),
-        }
+    pub(crate) fn templates(&self) -> impl Iterator<Item = &Template> {
+        let own: Vec<&Template> = match &self.kind {
+            StepKind::Agent(step) => {
+                [&step.prompt, &step.round_prompt, &step.until, &step.for_each].into_iter().flatten().collect()
+            }
+            StepKind::Vote(vote) => Vec::from_iter(vote.template()),
+            StepKind::Run { command, .. } => command.templates().iter().collect(),
+            StepKind::Approve(message) => vec![message],
+        };
+        own.into_iter().chain(&self.when)
     }
 
-    fn conversation(&self) -> Option<usize> {
-        self.as_agent().filter(|step| !step.fresh).map(|step| step.agent)
+    /// Those whose conversations go on from step to step.
+    fn kept_seats(&self) -> &[Seat] {
+        self.as_agent().filter(|step| !step.fresh).map_or(&[], |step| &step.seats)
     }
 }
 
 impl Flow {
     /// `cast` gives the position of the agent that a step names.
-    pub(crate) fn resolve(
-        flow: &Node,
-        result: Option<&Node>,
-        cast: &mut impl FnMut(&str, &Origin) -> Result<usize, Problem>,
-    ) -> Result<Self, Problem> {
+    pub(crate) fn resolve(flow: &Node, result: Option<&Node>, cast: &mut Cast) -> Result<Self, Problem> {
         let mut written = Vec::new();
         for (name, node) in flow.entries() {
-            let shorthand = node.as_text().map(|agent| Spec { agent: Some(agent.to_owned()), ..Spec::default() });
-            written.push((name.as_str(), node, shorthand.map_or_else(|| node.typed(), Ok)?));
+            written.push((name.as_str(), node, Spec::read(node)?));
         }
         if written.is_empty() || written.len() > MAX_STEPS {
             let problem = flow.problem(format_args!("a flow is a map of 1 to {MAX_STEPS} steps"));
@@ -155,14 +131,16 @@ impl Flow {
                 .position(|known| *known == name)
                 .ok_or_else(|| Problem::unknown("step", name, &names).at(origin))
         };
-        let mut needs = Vec::new();
+        let (mut needs, mut voted) = (Vec::new(), Vec::new());
         for (index, (_, node, spec)) in written.iter().enumerate() {
-            needs.push(match &spec.needs {
-                Some(list) => {
-                    list.iter().map(|name| find(name, node.nearest(&["needs"]).place())).collect::<Result<_, _>>()?
-                }
-                None => Vec::from_iter(index.checked_sub(1)),
-            });
+            let all = |names: &[String], key| {
+                names.iter().map(|name| find(name, node.nearest(&[key]).place())).collect::<Result<Vec<_>, _>>()
+            };
+            let (among, above) = (all(&spec.vote, "vote")?, index.checked_sub(1).filter(|_| spec.vote.is_empty()));
+            let mut own = spec.needs.as_ref().map_or(Ok(Vec::from_iter(above)), |names| all(names, "needs"))?;
+            own.extend(Vec::from_iter(among.iter().filter(|step| !own.contains(step))));
+            needs.push(own);
+            voted.push(among);
         }
         let (graph, order) = order(&needs).map_err(|cycle| {
             let listed = cycle.iter().map(|step| format!("`{}`", names[*step])).collect::<Vec<_>>().join(", ");
@@ -183,7 +161,8 @@ impl Flow {
                 [Stage::Plan, Stage::Execute, Stage::Review].into_iter().find(|stage| stage.to_string() == *name);
             let mut step = Step {
                 name: (*name).into(),
-                kind: kind(node, spec, cast)?,
+                kind: spec.kind(node, voted[index].iter().map(|step| position[*step]).collect(), cast)?,
+                when: spec.when.and(node.get("when")).map(Template::condition).transpose()?,
                 stage: spec.stage.or(named_stage),
                 needs: needs[index].iter().map(|need| position[*need]).collect(),
                 ancestors,
@@ -196,7 +175,12 @@ impl Flow {
                 let problem = node.nearest(&["max_rounds"]).problem("`max_rounds` is a number from 1, on a review");
                 return Err(problem.help("a review is a step named `review`, or one with `stage: review`"));
             }
-            let work = || step.ancestors.iter().copied().filter(|ancestor| steps[*ancestor].is_work());
+            let work = || {
+                step.ancestors
+                    .iter()
+                    .copied()
+                    .filter(|ancestor| steps[*ancestor].is_work() && steps[*ancestor].as_agent().is_some())
+            };
             let executor = work().find(|ancestor| steps[*ancestor].stage == Some(Stage::Execute)).or(work().next());
             step.revises =
                 executor.filter(|_| step.is_review()).map(|executor| (executor, spec.max_rounds.unwrap_or(3)));
@@ -210,14 +194,13 @@ impl Flow {
     pub(crate) fn order_conflicts(&mut self, agents: &[Agent]) {
         for index in 0..self.steps.len() {
             self.steps[index].writes = match &self.steps[index].kind {
-                StepKind::Agent(step) => agents[step.agent].can_write(),
+                StepKind::Agent(step) => step.seats.iter().any(|seat| agents[seat.agent].can_write()),
                 StepKind::Run { .. } => true,
-                StepKind::Approve(_) => false,
+                StepKind::Vote(_) | StepKind::Approve(_) => false,
             };
             let step = &self.steps[index];
             let conflicts = |other: &Step| {
-                (step.writes && other.writes)
-                    || step.conversation().is_some_and(|agent| other.conversation() == Some(agent))
+                (step.writes && other.writes) || step.kept_seats().iter().any(|seat| other.kept_seats().contains(seat))
             };
             self.steps[index].after = (0..index).filter(|other| conflicts(&self.steps[*other])).collect();
         }
@@ -235,44 +218,6 @@ impl Flow {
     pub fn position(&self, name: &str) -> Option<usize> {
         self.steps.iter().position(|step| *step.name == *name)
     }
-}
-
-fn kind(
-    node: &Node,
-    spec: &Spec,
-    cast: &mut impl FnMut(&str, &Origin) -> Result<usize, Problem>,
-) -> Result<StepKind, Problem> {
-    let (agent, own_keys): (_, &[&str]) = match (&spec.agent, spec.run.is_some(), spec.approve.is_some()) {
-        (Some(agent), false, false) => (Some(agent), &["agent", "prompt", "fresh", "max_rounds"]),
-        (None, true, false) => (None, &["run", "timeout"]),
-        (None, false, true) => (None, &["approve"]),
-        _ => return Err(node.problem("a step does one thing").help("give it one of `agent`, `run` and `approve`")),
-    };
-    if let Some((key, node)) =
-        node.entries().find(|(key, _)| !["needs", "stage"].iter().chain(own_keys).any(|own| own == key))
-    {
-        return Err(node
-            .key_origin
-            .problem(format_args!("`{key}` does not go with `{}`", own_keys[0]))
-            .help("remove it"));
-    }
-    if let Some(message) = &spec.approve {
-        return Template::new(if message == "true" { "" } else { message }, node.nearest(&["approve"]).place())
-            .map(StepKind::Approve);
-    }
-    let Some(agent) = agent else {
-        let timeout = spec.timeout.as_ref().map(|span| span.0);
-        return Ok(StepKind::Run { command: Command::new(node.nearest(&["run"]))?, timeout });
-    };
-    Ok(StepKind::Agent(AgentStep {
-        agent: cast(agent, node.nearest(&["agent"]).place())?,
-        prompt: spec
-            .prompt
-            .as_ref()
-            .map(|prompt| Template::new(prompt, node.nearest(&["prompt"]).place()))
-            .transpose()?,
-        fresh: spec.fresh,
-    }))
 }
 
 /// The graph and an order that keeps to the file's wherever it can, or else the steps of a cycle.
