@@ -124,6 +124,21 @@ pub enum Command {
     },
     /// Print the JSON Schema of scenarios, for editors
     Schema,
+    /// Pair two runs' variants and tasks, and exit 1 if the second run is worse
+    Compare {
+        /// The run to measure against: its id, a unique prefix of one, its folder, or `latest`
+        #[arg(value_name = "RUN")]
+        first: String,
+        /// The run to judge
+        #[arg(value_name = "RUN")]
+        second: String,
+        /// Accept a drop in a mean score of up to this much
+        #[arg(long, value_name = "X", default_value_t = 0.0)]
+        margin: f64,
+        /// Print the comparison as one JSON object
+        #[arg(long)]
+        json: bool,
+    },
     /// List the runs, newest first
     Ls {
         /// Print a JSON list

@@ -1,6 +1,7 @@
 //! The `troupe` command: arguments and printing, with no logic of its own.
 
 mod arguments;
+mod compare;
 mod exit;
 mod inspect;
 mod launch;
@@ -72,6 +73,7 @@ fn dispatch(command: Command, out: &mut dyn Write) -> Result<Exit, Failure> {
             Ok(write!(out, "{}", scenario.load()?.mermaid()).map(|()| Exit::Done)?)
         }
         Command::Plan { scenario, json, .. } => scenario::plan(&scenario, json, out),
+        Command::Compare { first, second, margin, json } => compare::compare(&first, &second, margin, json, out),
         Command::Ls { json } => inspect::ls(json, out),
         Command::Show { run, filter, diff: true, .. } => inspect::diffs(&run, &filter, out),
         Command::Show { run, filter, summary, json, .. } => inspect::show(&run, &filter, summary, json, out),

@@ -3,11 +3,11 @@
 use crate::{
     arguments::Scenario,
     exit::{Exit, Failure, json_line},
-    results::{count, dollars, table},
+    results::{Detectable, count, dollars, table},
 };
 use serde_json::json;
 use std::io::Write;
-use troupe_scenarios::{Estimate, Flow, Outline, Plan, Problem, Recipe, Variant};
+use troupe_scenarios::{Estimate, Flow, Outline, Plan, Problem, Recipe, Variant, statistics};
 use troupe_views::plain;
 
 impl Scenario {
@@ -57,6 +57,8 @@ pub fn plan(scenario: &Scenario, json: bool, out: &mut dyn Write) -> Result<Exit
     let (name, tasks, repeats, trials) =
         (outline.name.clone(), outline.tasks.count(), outline.repeats, outline.trials());
     let names: Vec<String> = outline.points.iter().map(|point| point.name.clone()).collect();
+    let mut seeds = std::collections::HashMap::<String, u64>::new();
+    outline.points.iter().for_each(|point| *seeds.entry(point.group.clone()).or_default() += 1);
     let plan = match outline.unavailable() {
         Some(problem) => {
             eprintln!("This scenario cannot run yet: {problem}");
@@ -67,6 +69,10 @@ pub fn plan(scenario: &Scenario, json: bool, out: &mut dyn Write) -> Result<Exit
     let (each, estimates) = (tasks * u64::from(repeats), plan.as_ref().map(Plan::estimates).unwrap_or_default());
     let flows: Vec<String> = plan.iter().flat_map(|plan| &plan.variants).map(|variant| describe(variant)).collect();
     let total = estimates.iter().copied().reduce(Estimate::and);
+    let baseline = plan.as_ref().and_then(|plan| plan.baseline.as_ref());
+    let comparisons = statistics::contrasts(seeds.len(), baseline.map(|_| 0)).len();
+    let pooled = u64::from(repeats) * seeds.into_values().min().unwrap_or(1);
+    let detectable = (comparisons > 0).then(|| Detectable::new(tasks, pooled, comparisons));
     if json {
         let variant = |(at, name): (usize, &String)| {
             let (calls, cost) = estimates.get(at).map(|estimate| (estimate.calls, estimate.cost_usd)).unzip();
@@ -76,7 +82,7 @@ pub fn plan(scenario: &Scenario, json: bool, out: &mut dyn Write) -> Result<Exit
             Vec::from_iter(names.iter().enumerate().map(variant)),
             total.map(|total| (total.calls, total.cost_usd)).unzip(),
         );
-        let sizes = json!({"name": name, "trials": trials, "tasks": tasks, "repeats": repeats, "calls": calls, "cost_usd": cost, "variants": variants});
+        let sizes = json!({"name": name, "trials": trials, "tasks": tasks, "repeats": repeats, "calls": calls, "cost_usd": cost, "detectable": detectable, "variants": variants});
         return Ok(json_line(out, &sizes).map(|()| Exit::Done)?);
     }
     writeln!(out, "{}: {}\n", plain(&name), size(names.len(), tasks, repeats))?;
@@ -95,6 +101,9 @@ pub fn plan(scenario: &Scenario, json: bool, out: &mut dyn Write) -> Result<Exit
             .map(|cap| format!(", capped at {}", dollars(Some(cap))))
             .unwrap_or_default();
         writeln!(out, "\nModel calls: {calls}. Cost: {cost}{cap}.")?;
+    }
+    if let Some(detectable) = detectable {
+        writeln!(out, "{detectable}")?;
     }
     Ok(Exit::Done)
 }

@@ -18,5 +18,6 @@ mod sandbox;
 mod spending;
 mod support;
 mod teams;
+mod verdicts;
 mod views;
 mod workspaces;

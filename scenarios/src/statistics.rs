@@ -1,9 +1,18 @@
 //! Means with intervals, and paired comparisons. The task is the unit of evidence: repeats only sharpen its mean.
 
-use statrs::distribution::{ContinuousCDF, StudentsT};
+mod power;
+mod sample;
+#[cfg(test)]
+mod simulations;
+#[cfg(test)]
+mod tests;
 
-const Z_95: f64 = 1.959_963_984_540_054;
+pub use power::{POWER, detectable_difference, tasks_needed};
+use sample::{Differences, ROUNDING, Sample, is_share};
+
 pub const ALPHA: f64 = 0.05;
+/// With more groups than this, each is compared with the first only.
+const MAX_GROUPS_IN_PAIRS: usize = 50;
 
 #[derive(Debug, Clone, Copy, PartialEq)]
 pub struct Estimate {
@@ -12,46 +21,30 @@ pub struct Estimate {
     pub interval: Option<(f64, f64)>,
 }
 
-/// The mean of each task's mean score. Scores from 0 to 1 get Wilson's interval, and any others Student's.
+/// The mean of each task's mean score. Scores from 0 to 1 get Clopper and Pearson's interval, narrowed as far as
+/// their spread allows, and any others Student's.
 pub fn mean(tasks: &[f64]) -> Option<Estimate> {
     let sample = Sample::of(tasks)?;
-    let interval = if tasks.iter().all(|score| (0.0..=1.0).contains(score)) {
-        let (n, p, z2) = (sample.count, sample.mean, Z_95 * Z_95);
-        let (centre, half) = (
-            (p + z2 / (2.0 * n)) / (1.0 + z2 / n),
-            Z_95 * (p * (1.0 - p) / n + z2 / (4.0 * n * n)).sqrt() / (1.0 + z2 / n),
-        );
-        Some(((centre - half).clamp(0.0, p), (centre + half).clamp(p, 1.0)))
-    } else {
-        sample.interval()
-    };
+    let is_bounded = tasks.iter().copied().all(is_share);
+    let interval = if is_bounded { Some(sample.interval_within(0.0, 1.0)) } else { sample.student_interval() };
     Some(Estimate { value: sample.mean, interval })
 }
 
-/// The mean of `b - a` over the tasks that both finished, and the two-sided p of the paired t-test.
+/// The mean of `b - a` over the tasks that both finished, and its two-sided p. The interval excludes 0 exactly when
+/// p is below [`ALPHA`].
 pub fn paired(pairs: &[(f64, f64)]) -> Option<(Estimate, f64)> {
-    let differences: Vec<f64> = pairs.iter().map(|(a, b)| b - a).collect();
-    let sample = Sample::of(&differences)?;
-    let t_test = match sample.student() {
-        Some(student) if sample.mean != 0.0 && sample.squares > 0.0 => {
-            2.0 * student.sf(sample.mean.abs() / sample.standard_error())
-        }
-        Some(_) if sample.mean != 0.0 => 0.0,
-        _ => 1.0,
+    let differences = Differences::of(pairs)?;
+    let (sample, p) = (&differences.sample, differences.p());
+    let student = sample.student_interval();
+    let interval = if differences.is_coarse { Some(sample.interval_within(-1.0, 1.0)) } else { student };
+    let agreeing = |(low, high): (f64, f64)| match student.filter(|_| p < ALPHA) {
+        None => (low.min(0.0), high.max(0.0)),
+        Some((end, _)) if sample.mean > 0.0 && low <= 0.0 => (end, high),
+        Some((_, end)) if sample.mean < 0.0 && high >= 0.0 => (low, end),
+        Some(_) => (low, high),
     };
-    // With k tasks that differ, chance alone points them all one way once in 2^(k-1), however small their spread.
-    let differing = differences.iter().filter(|difference| **difference != 0.0).count();
-    let p = t_test.max(0.5_f64.powf(differing as f64 - 1.0)).min(1.0);
-    let bounded = pairs.iter().all(|(a, b)| (0.0..=1.0).contains(a) && (0.0..=1.0).contains(b));
-    let interval = match sample.interval() {
-        None if bounded => Some((-1.0, 1.0)),
-        Some((low, high)) if bounded => {
-            // Agreement on n tasks leaves room for a difference on about 3 in n, where Student's interval has no width.
-            let unseen = if sample.squares > 0.0 { 0.0 } else { 3.0 / sample.count };
-            Some(((low - unseen).max(-1.0), (high + unseen).min(1.0)))
-        }
-        interval => interval,
-    };
+    let limit = if differences.is_bounded { 1.0 } else { f64::INFINITY };
+    let interval = interval.map(agreeing).map(|(low, high)| (low.max(-limit), high.min(limit)));
     Some((Estimate { value: sample.mean, interval }, p))
 }
 
@@ -67,57 +60,52 @@ pub fn holm(p: &[f64]) -> Vec<f64> {
     adjusted
 }
 
-struct Sample {
-    count: f64,
-    mean: f64,
-    /// The sum of squared distances from the mean.
-    squares: f64,
-}
-
-impl Sample {
-    fn of(values: &[f64]) -> Option<Self> {
-        let count = values.len() as f64;
-        let mean = values.iter().sum::<f64>() / count;
-        (!values.is_empty()).then(|| Self {
-            count,
-            mean,
-            squares: values.iter().map(|value| (value - mean).powi(2)).sum(),
-        })
-    }
-
-    fn standard_error(&self) -> f64 {
-        (self.squares / (self.count - 1.0) / self.count).sqrt()
-    }
-
-    fn student(&self) -> Option<StudentsT> {
-        StudentsT::new(0.0, 1.0, self.count - 1.0).ok()
-    }
-
-    fn interval(&self) -> Option<(f64, f64)> {
-        let half = self.student()?.inverse_cdf(1.0 - ALPHA / 2.0) * self.standard_error();
-        Some((self.mean - half, self.mean + half))
+/// Which of `groups` to compare, by position.
+pub fn contrasts(groups: usize, baseline: Option<usize>) -> Vec<(usize, usize)> {
+    match baseline.or((groups > MAX_GROUPS_IN_PAIRS).then_some(0)) {
+        Some(a) => (0..groups).filter(|b| *b != a).map(|b| (a, b)).collect(),
+        None => (0..groups).flat_map(|a| (a + 1..groups).map(move |b| (a, b))).collect(),
     }
 }
 
-#[cfg(test)]
-mod tests {
-    use super::*;
+/// For each list of pairs, whether `b` fell short of `a` by more than `margin` and by more than noise.
+///
+/// A gate asks for less proof than a winner needs, or no drop on five tasks could ever fail it.
+pub fn regressions(lists: &[Vec<(f64, f64)>], margin: f64) -> Vec<bool> {
+    let all: Vec<_> = lists.iter().map(|pairs| Differences::of(pairs)).collect();
+    let one_sided = |of: &Differences| if of.sample.mean < 0.0 { of.t_test(0.0) / 2.0 } else { 1.0 };
+    let adjusted = holm(&Vec::from_iter(all.iter().map(|of| of.as_ref().map_or(1.0, one_sided))));
+    let regressed = |of: &Differences, p: f64| {
+        let drop = -of.sample.mean - ROUNDING;
+        drop > margin && (p < ALPHA || (of.is_bounded && drop > 0.5))
+    };
+    all.iter().zip(adjusted).map(|(of, p)| of.as_ref().is_some_and(|of| regressed(of, p))).collect()
+}
 
-    #[test]
-    fn one_pass_in_two_has_wilsons_interval() {
-        let (low, high) = mean(&[0.0, 1.0]).unwrap().interval.unwrap();
-        assert!((low - 0.094_531).abs() < 1e-6 && (high - 0.905_469).abs() < 1e-6, "{low} {high}");
+/// The unbiased estimates of the chances that any of `k` trials passes, and that all do. Each task is its passes and
+/// its trials; one with fewer than `k` trials is left out.
+pub fn pass_rates(tasks: &[(u64, u64)], k: u64) -> Option<(f64, f64)> {
+    let all_among = |some: u64, trials: u64| -> f64 {
+        (0..k).map(|drawn| some.saturating_sub(drawn) as f64 / (trials - drawn) as f64).product()
+    };
+    let (mut any, mut all, mut count) = (0.0, 0.0, 0.0);
+    for &(passes, trials) in tasks.iter().filter(|(_, trials)| *trials >= k) {
+        any += 1.0 - all_among(trials.saturating_sub(passes), trials);
+        all += all_among(passes, trials);
+        count += 1.0;
     }
+    (count > 0.0).then(|| (any / count, all / count))
+}
 
-    #[test]
-    fn a_few_tasks_that_all_agree_are_not_proof() {
-        assert_eq!(paired(&[(0.0, 1.0); 3]).unwrap().1, 0.25);
-        assert!(paired(&[(0.0, 1.0); 6]).unwrap().1 < ALPHA);
-        assert_eq!(paired(&[(1.0, 1.0); 30]).unwrap(), (Estimate { value: 0.0, interval: Some((-0.1, 0.1)) }, 1.0));
+/// For each cost and score, whether no other is as good in both and better in one.
+pub fn pareto(points: &[(f64, f64)]) -> Vec<bool> {
+    let mut order: Vec<usize> = (0..points.len()).collect();
+    order.sort_by(|a, b| points[*a].0.total_cmp(&points[*b].0));
+    let (mut front, mut best) = (vec![false; points.len()], f64::NEG_INFINITY);
+    for alike in order.chunk_by(|a, b| points[*b].0 <= points[*a].0 * (1.0 + ROUNDING)) {
+        let top = alike.iter().map(|at| points[*at].1).fold(f64::NEG_INFINITY, f64::max);
+        alike.iter().for_each(|at| front[*at] = top > best + ROUNDING && points[*at].1 >= top - ROUNDING);
+        best = best.max(top);
     }
-
-    #[test]
-    fn holm_steps_down_and_never_reorders() {
-        assert_eq!(holm(&[0.04, 0.01, 0.03]), [0.06, 0.03, 0.06]);
-    }
+    front
 }

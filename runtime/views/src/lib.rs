@@ -1,6 +1,7 @@
 //! What people read of a run, folded from its journal: summary, transcript and exports.
 
 mod audit;
+mod compare;
 mod export;
 mod run;
 mod summary;
@@ -8,6 +9,7 @@ mod text;
 mod transcript;
 
 pub use audit::{AuditLine, audit};
+pub use compare::{Change, RunComparison, Unmatched};
 pub use export::TrialLine;
 pub use run::Run;
 pub use summary::{Comparison, Counts, Mean, Summary, VariantSummary};

@@ -1,15 +1,20 @@
 //! Each variant's scores, cost and time, and which differences are more than chance.
 
+mod scores;
+mod verdicts;
+
+pub use scores::{Mean, Scores};
+pub use verdicts::Comparison;
+
 use crate::Run;
 use indexmap::IndexMap;
+use scores::Categories;
 use serde::Serialize;
 use std::collections::BTreeMap;
 use troupe_journal::Error;
-use troupe_scenarios::{Digest, statistics};
 use troupe_session::{Row, Status, Text};
+use verdicts::Spending;
 
-/// With more groups than this, each is compared with the first only.
-const MAX_GROUPS_IN_PAIRS: usize = 50;
 const MAX_ERRORS: usize = 20;
 
 #[derive(Serialize)]
@@ -19,8 +24,14 @@ pub struct Summary {
     pub folder: String,
     pub trials: Counts,
     pub cost_usd: Option<f64>,
+    /// No part of `cost_usd`.
+    pub judge_cost_usd: Option<f64>,
     pub variants: Vec<VariantSummary>,
+    /// The group of variants that all others are compared with.
+    pub baseline: Option<Text>,
     pub comparisons: Vec<Comparison>,
+    /// By grader, the one group that beat all that it was compared with.
+    pub winners: IndexMap<Text, Text>,
     /// Each `require` that does not hold, in words.
     pub unmet: Vec<String>,
     /// Completed trials that lack a score that `require` names.
@@ -58,46 +69,10 @@ pub struct VariantSummary {
     pub input_tokens: u64,
     pub output_tokens: u64,
     pub cost_usd: Option<f64>,
+    /// No part of `cost_usd`.
+    pub judge_cost_usd: Option<f64>,
     /// The working time of all its trials.
     pub duration_ms: u64,
-}
-
-#[derive(Serialize)]
-pub struct Mean {
-    /// Trials with a score.
-    pub n: u64,
-    pub mean: Option<f64>,
-    pub low: Option<f64>,
-    pub high: Option<f64>,
-}
-
-#[derive(Serialize)]
-pub struct Comparison {
-    pub grader: Text,
-    pub a: Text,
-    pub b: Text,
-    /// Those that both finished.
-    pub tasks: usize,
-    /// `b` minus `a`.
-    pub difference: f64,
-    pub low: Option<f64>,
-    pub high: Option<f64>,
-    pub p: f64,
-    pub p_adjusted: f64,
-    pub winner: Option<Text>,
-}
-
-/// One grader's scores, each with its task.
-#[derive(Default, Clone)]
-struct Scores(Vec<(Digest, f64)>);
-
-impl Scores {
-    /// In order of the tasks' keys.
-    fn task_means(mut self) -> Vec<(Digest, f64)> {
-        self.0.sort_by_key(|(task, _)| *task);
-        let mean = |scores: &[(Digest, f64)]| scores.iter().map(|(_, score)| score).sum::<f64>() / scores.len() as f64;
-        self.0.chunk_by(|a, b| a.0 == b.0).map(|scores| (scores[0].0, mean(scores))).collect()
-    }
 }
 
 impl Counts {
@@ -127,6 +102,7 @@ impl VariantSummary {
         self.input_tokens = self.input_tokens.saturating_add(row.usage.input);
         self.output_tokens = self.output_tokens.saturating_add(row.usage.output);
         self.cost_usd = self.cost_usd.zip(row.cost()).map(|(sum, cost)| sum + cost);
+        self.judge_cost_usd = self.judge_cost_usd.zip(row.judge_cost()).map(|(sum, cost)| sum + cost);
         self.duration_ms += row.worked_ms;
         self.denials += u64::from(row.denials);
     }
@@ -140,8 +116,11 @@ impl Summary {
             folder: run.folder.path().display().to_string(),
             trials: Counts::new(run.variants.values().map(|variant| variant.trials).sum()),
             cost_usd: None,
+            judge_cost_usd: None,
             variants: Vec::new(),
+            baseline: run.baseline.clone(),
             comparisons: Vec::new(),
+            winners: IndexMap::new(),
             unmet: Vec::new(),
             without_required_score: 0,
             waiting: 0,
@@ -149,36 +128,47 @@ impl Summary {
             errors: IndexMap::new(),
         };
         let mut scores: Vec<Vec<Scores>> = Vec::new();
+        let mut spending = vec![Spending::default(); run.variants.len()];
         for variant in run.variants.values() {
             let (name, trials) = (variant.name.clone(), Counts::new(variant.trials));
-            summary.variants.push(VariantSummary { name, trials, cost_usd: Some(0.0), ..VariantSummary::default() });
-            scores.push(vec![Scores::default(); variant.graders.len()]);
+            summary.variants.push(VariantSummary {
+                name,
+                trials,
+                cost_usd: Some(0.0),
+                judge_cost_usd: Some(0.0),
+                ..VariantSummary::default()
+            });
+            scores.push(variant.graders.iter().map(|_| Scores::default()).collect());
         }
         for row in run.reader.rows() {
             let row = row?;
             let Some((position, _, variant)) = run.variants.get_full(&row.cell.variant) else { continue };
             summary.add(&row, &run.require);
             summary.variants[position].add(&row);
-            for (grader, scores) in
-                variant.graders.iter().zip(&mut scores[position]).filter(|_| row.status == Status::Completed)
-            {
-                scores.0.extend(row.score(grader).map(|score| (row.cell.task_key, score)));
-            }
+            spending[position].add(&row);
+            variant.graders.iter().zip(&mut scores[position]).for_each(|(grader, scores)| scores.add(&row, grader));
         }
         let counts = summary.variants.iter_mut().map(|variant| &mut variant.trials).chain([&mut summary.trials]);
         counts
             .filter(|_| run.is_cancelled)
             .for_each(|counts| counts.cancelled += std::mem::take(&mut counts.unfinished));
         summary.cost_usd = summary.variants.iter().map(|variant| variant.cost_usd).sum();
+        summary.judge_cost_usd = summary.variants.iter().map(|variant| variant.judge_cost_usd).sum();
 
+        let categories = Categories::new(run)?;
         let mut pooled: IndexMap<&Text, IndexMap<&Text, Scores>> = IndexMap::new();
         for ((variant, planned), scores) in summary.variants.iter_mut().zip(run.variants.values()).zip(scores) {
             for (grader, scores) in planned.graders.iter().zip(scores) {
-                pooled.entry(grader).or_default().entry(&planned.group).or_default().0.extend(&scores.0);
-                variant.scores.insert(grader.clone(), mean(scores));
+                pooled.entry(grader).or_default().entry(&planned.group).or_default().pool(&scores);
+                variant.scores.insert(grader.clone(), scores.mean(&categories));
             }
         }
-        summary.comparisons = pooled.into_iter().flat_map(|(grader, groups)| compare(grader, groups)).collect();
+        for (grader, groups) in pooled {
+            let comparisons = verdicts::compare(grader, &groups, run.baseline.as_ref());
+            summary.winners.extend(verdicts::overall_winner(&comparisons).map(|winner| (grader.clone(), winner)));
+            summary.comparisons.extend(comparisons);
+            verdicts::weigh(grader, &mut summary.variants, &spending);
+        }
         summary.unmet = run.require.iter().flat_map(|(grader, lowest)| summary.short_of(grader, *lowest)).collect();
         Ok(summary)
     }
@@ -207,44 +197,4 @@ impl Summary {
     pub fn is_incomplete(&self) -> bool {
         self.trials.completed < self.trials.total || self.without_required_score > 0
     }
-}
-
-fn mean(scores: Scores) -> Mean {
-    let n = scores.0.len() as u64;
-    let estimate = statistics::mean(&Vec::from_iter(scores.task_means().into_iter().map(|(_, mean)| mean)));
-    let (low, high) = estimate.and_then(|estimate| estimate.interval).unzip();
-    Mean { n, mean: estimate.map(|estimate| estimate.value), low, high }
-}
-
-fn compare(grader: &Text, groups: IndexMap<&Text, Scores>) -> Vec<Comparison> {
-    let groups: Vec<_> = groups.into_iter().map(|(name, scores)| (name, scores.task_means())).collect();
-    let firsts = if groups.len() > MAX_GROUPS_IN_PAIRS { 1 } else { groups.len() };
-    let mut comparisons = Vec::new();
-    for (index, (a, of_a)) in groups.iter().enumerate().take(firsts) {
-        for (b, of_b) in &groups[index + 1..] {
-            let in_b = |task: &Digest| of_b.binary_search_by_key(task, |(task, _)| *task).ok().map(|at| of_b[at].1);
-            let pairs: Vec<(f64, f64)> = of_a.iter().filter_map(|(task, score)| Some((*score, in_b(task)?))).collect();
-            let Some((estimate, p)) = statistics::paired(&pairs) else { continue };
-            let (low, high) = estimate.interval.unzip();
-            let (grader, a, b) = (grader.clone(), Text::clone(a), Text::clone(b));
-            comparisons.push(Comparison {
-                grader,
-                a,
-                b,
-                tasks: pairs.len(),
-                difference: estimate.value,
-                low,
-                high,
-                p,
-                p_adjusted: p,
-                winner: None,
-            });
-        }
-    }
-    let adjusted = statistics::holm(&Vec::from_iter(comparisons.iter().map(|comparison| comparison.p)));
-    for (comparison, p) in comparisons.iter_mut().zip(adjusted) {
-        let better = if comparison.difference > 0.0 { &comparison.b } else { &comparison.a };
-        (comparison.winner, comparison.p_adjusted) = ((p < statistics::ALPHA).then(|| better.clone()), p);
-    }
-    comparisons
 }
