@@ -167,6 +167,21 @@ pub enum Command {
         run: RunName,
         #[arg(long, value_enum, default_value = "jsonl")]
         format: Format,
+        #[command(flatten)]
+        filter: Filter,
+        /// Only this repeat of each task, counted from 1
+        #[arg(long, value_name = "N")]
+        repeat: Option<u32>,
+    },
+    /// Write a run's results as one HTML file that works offline. A filter chooses the transcripts that it holds
+    Report {
+        #[command(flatten)]
+        run: RunName,
+        /// Write to this file, not to report-RUN.html
+        #[arg(long, value_name = "FILE")]
+        out: Option<PathBuf>,
+        #[command(flatten)]
+        filter: Filter,
     },
     /// Try the rules for commands
     #[command(subcommand)]
@@ -282,4 +297,14 @@ pub struct Filter {
 pub enum Format {
     /// One JSON object for each trial
     Jsonl,
+    /// The same fields, one row for each trial
+    Csv,
+    /// The page that `troupe report` writes
+    Html,
+    /// XML for CI: a suite for each variant, a case for each trial
+    Junit,
+    /// One ATIF trajectory on each line
+    Atif,
+    /// SWE-bench predictions, for one variant and one repeat
+    Swebench,
 }

@@ -1,7 +1,7 @@
 //! The commands that read runs.
 
 use crate::{
-    arguments::{Filter, Format, RunName},
+    arguments::{Filter, RunName},
     exit::{Exit, Failure, json_line},
     results,
 };
@@ -11,7 +11,7 @@ use std::io::{IsTerminal, Write};
 use troupe_journal::RunFolder;
 use troupe_scenarios::Problem;
 use troupe_session::Row;
-use troupe_views::{Run, Summary, Transcript, TrialLine};
+use troupe_views::{Run, Summary, Transcript};
 
 impl RunName {
     pub fn open(&self) -> Result<Run, troupe_journal::Error> {
@@ -27,10 +27,7 @@ impl Filter {
     /// At least one trial.
     pub fn choose(&self, run: &Run) -> Result<Vec<Row>, Failure> {
         let rows = run.reader.rows().filter(|row| row.as_ref().map_or(true, |row| self.admits(row)));
-        let none = || {
-            Problem::new("no trial of this run matches").help("`troupe export` lists each trial's id, variant and task")
-        };
-        Ok(Some(rows.collect::<Result<Vec<_>, _>>()?).filter(|rows| !rows.is_empty()).ok_or_else(none)?)
+        Ok(Some(rows.collect::<Result<Vec<_>, _>>()?).filter(|rows| !rows.is_empty()).ok_or_else(no_match)?)
     }
 
     pub fn choose_one(&self, run: &Run) -> Result<Row, Failure> {
@@ -49,6 +46,10 @@ impl Filter {
             && self.variant.as_ref().is_none_or(|variant| **variant == *row.cell.variant)
             && self.task.as_ref().is_none_or(|task| **task == *row.cell.task)
     }
+}
+
+pub fn no_match() -> Problem {
+    Problem::new("no trial of this run matches").help("`troupe export` lists each trial's id, variant and task")
 }
 
 pub fn ls(json: bool, out: &mut dyn Write) -> Result<Exit, Failure> {
@@ -110,16 +111,6 @@ pub fn diffs(name: &RunName, filter: &Filter, out: &mut dyn Write) -> Result<Exi
             "{}",
             if std::io::stdout().is_terminal() { troupe_views::plain(&text) } else { text.as_str().into() }
         )?;
-    }
-    Ok(Exit::Done)
-}
-
-pub fn export(name: &RunName, format: Format, out: &mut dyn Write) -> Result<Exit, Failure> {
-    let run = name.open()?;
-    for row in run.reader.rows() {
-        match format {
-            Format::Jsonl => json_line(out, &TrialLine::new(&run, row?)?)?,
-        }
     }
     Ok(Exit::Done)
 }

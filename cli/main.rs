@@ -3,6 +3,7 @@
 mod arguments;
 mod compare;
 mod exit;
+mod export;
 mod inspect;
 mod launch;
 mod orders;
@@ -77,7 +78,8 @@ fn dispatch(command: Command, out: &mut dyn Write) -> Result<Exit, Failure> {
         Command::Ls { json } => inspect::ls(json, out),
         Command::Show { run, filter, diff: true, .. } => inspect::diffs(&run, &filter, out),
         Command::Show { run, filter, summary, json, .. } => inspect::show(&run, &filter, summary, json, out),
-        Command::Export { run, format } => inspect::export(&run, format, out),
+        Command::Export { run, format, filter, repeat } => export::export(&run, format, &filter, repeat, out),
+        Command::Report { run, out: file, filter } => export::report(&run, file, &filter, out),
         Command::Policy(PolicyCommand::Check { policy, json, argv }) => {
             safety::check(policy.as_deref(), &argv, json, out)
         }

@@ -3,6 +3,7 @@
 mod audit;
 mod compare;
 mod export;
+mod report;
 mod run;
 mod summary;
 mod text;
@@ -10,7 +11,7 @@ mod transcript;
 
 pub use audit::{AuditLine, audit};
 pub use compare::{Change, RunComparison, Unmatched};
-pub use export::TrialLine;
+pub use export::{Export, ExportError};
 pub use run::Run;
 pub use summary::{Comparison, Counts, Mean, Summary, VariantSummary};
 pub use text::{plain, status_word};

@@ -1,12 +1,13 @@
 //! One trial as every export gives it.
 
+use super::Fields;
 use crate::{Run, status_word};
 use indexmap::IndexMap;
 use serde::Serialize;
 use troupe_journal::Error;
 use troupe_session::{Event, Row, Text};
 
-#[derive(Serialize)]
+#[derive(Default, Serialize)]
 pub struct TrialLine {
     pub trial: String,
     pub variant: Text,
@@ -19,6 +20,8 @@ pub struct TrialLine {
     pub error: Option<Text>,
     /// A grader that gave no score is left out.
     pub scores: IndexMap<Text, serde_json::Number>,
+    /// What each grader said, with or without a score.
+    pub reasons: IndexMap<Text, Text>,
     pub model_calls: u32,
     pub input_tokens: u64,
     pub output_tokens: u64,
@@ -36,10 +39,12 @@ pub struct TrialLine {
     pub denials: u32,
     /// What `resume --set` had changed when the trial last ran.
     pub amended: Vec<Text>,
+    /// The task's.
+    pub fields: Fields,
 }
 
 impl TrialLine {
-    pub fn new(run: &Run, row: Row) -> Result<Self, Error> {
+    pub(super) fn new(run: &Run, row: &Row, fields: Fields) -> Result<Self, Error> {
         let concluded = row.conclusion.map(|offset| run.reader.record(offset)).transpose()?;
         let output = concluded
             .and_then(|record| if let Event::Concluded { output, .. } = record.event { Some(output) } else { None });
@@ -54,6 +59,7 @@ impl TrialLine {
             outcome: row.outcome.map(|outcome| outcome.to_string()),
             output,
             scores: row.scores.iter().filter_map(|score| Some((score.grader.clone(), number(score.value?)?))).collect(),
+            reasons: reasons(run, row)?,
             model_calls: row.model_calls,
             input_tokens: row.usage.input,
             output_tokens: row.usage.output,
@@ -66,13 +72,27 @@ impl TrialLine {
             agent_mode: None,
             toolbox_path: None,
             tools_available_count: row.tools_available.len(),
-            tools_used: row.tools_used,
+            tools_used: row.tools_used.clone(),
             denials: row.denials,
             amended: row.amendment.and_then(|number| run.amendments.get(&number)).cloned().unwrap_or_default(),
-            error: row.error,
-            variant: row.cell.variant,
-            task: row.cell.task,
+            error: row.error.clone(),
+            variant: row.cell.variant.clone(),
+            task: row.cell.task.clone(),
             repeat: row.cell.repeat,
+            fields,
         })
     }
+}
+
+/// Grading follows the conclusion, so only the trial's last few records are read.
+fn reasons(run: &Run, row: &Row) -> Result<IndexMap<Text, Text>, Error> {
+    let (mut reasons, mut offset) = (IndexMap::new(), row.last);
+    while reasons.len() < row.scores.len() && offset > row.conclusion.unwrap_or_default() {
+        let record = run.reader.record(offset)?;
+        if let Event::Scored { grader, reason, .. } = record.event {
+            reasons.entry(grader).or_insert(reason);
+        }
+        offset = record.previous.min(offset - 1);
+    }
+    Ok(reasons.into_iter().rev().filter(|(_, reason)| !reason.is_empty()).collect())
 }
