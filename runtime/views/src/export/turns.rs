@@ -21,7 +21,7 @@ pub struct Heading {
     pub round: u32,
     pub copy: u32,
     /// Not 0 for a delegate.
-    pub session: u32,
+    pub session: u64,
     pub agent: Option<Text>,
     pub phase: Option<String>,
     pub sparks: Vec<Text>,
@@ -91,7 +91,7 @@ impl Reading {
             Event::TurnStarted(turn) => {
                 let heading = &mut self.turn(Some(&turn.key)).heading;
                 (heading.agent, heading.phase) = (Some(turn.agent.clone()), Some(turn.phase.to_string()));
-                let name = |part: &Part| if let Part::Attachment(file) = part { Some(file.name.clone()) } else { None };
+                let name = |part: &Part| if let Part::Stored { name, .. } = part { Some(name.clone()) } else { None };
                 let attachments = turn.prompt.iter().filter_map(name).collect();
                 self.add(Some(&turn.key), Content::Prompt { text: text_of(&turn.prompt), attachments });
             }

@@ -8,8 +8,7 @@ use std::collections::BTreeMap;
 use troupe_scenarios::{Digest, statistics};
 use troupe_session::{PlannedVariant, Row, Text};
 
-/// With more values than this, each is compared with the first only.
-const MAX_VALUES_IN_PAIRS: usize = 12;
+
 
 type ByTask = BTreeMap<Digest, Average>;
 /// The scores at one value of an axis, by the values of the other axes.
@@ -108,15 +107,14 @@ fn level<'a>(name: &'a str, slice: &Slice) -> Level<'a> {
 }
 
 fn contrasts<'a>(slices: &IndexMap<&'a str, Slice>) -> Vec<Contrast<'a>> {
-    let firsts = if slices.len() > MAX_VALUES_IN_PAIRS { 1 } else { slices.len() };
     let mut contrasts = Vec::new();
-    for (index, (&a, of_a)) in slices.iter().enumerate().take(firsts) {
-        for (&b, of_b) in slices.iter().skip(index + 1) {
-            let pairs = pairs(of_a, of_b);
-            let Some((estimate, p_adjusted)) = statistics::paired(&pairs) else { continue };
-            let ((low, high), difference) = (estimate.interval.unzip(), estimate.value);
-            contrasts.push(Contrast { a, b, tasks: pairs.len(), difference, low, high, p_adjusted, winner: None });
-        }
+    let values = Vec::from_iter(slices);
+    for (a, b) in statistics::contrasts(values.len(), None) {
+        let ((&a, of_a), (&b, of_b)) = (values[a], values[b]);
+        let pairs = pairs(of_a, of_b);
+        let Some((estimate, p_adjusted)) = statistics::paired(&pairs) else { continue };
+        let ((low, high), difference) = (estimate.interval.unzip(), estimate.value);
+        contrasts.push(Contrast { a, b, tasks: pairs.len(), difference, low, high, p_adjusted, winner: None });
     }
     let adjusted = statistics::holm(&Vec::from_iter(contrasts.iter().map(|contrast| contrast.p_adjusted)));
     for (contrast, p) in contrasts.iter_mut().zip(adjusted) {
