@@ -1,0 +1,1 @@
+//! Coding CLIs as agents: over ACP, and Amp's stream of JSON.
