@@ -125,9 +125,7 @@ fn describe(variant: &Variant) -> String {
     let Flow { steps, .. } = &variant.flow;
     let lines = steps.iter().enumerate().map(|(index, step)| {
         let only = step.as_agent().filter(|cast| cast.seats.iter().all(|seat| seat.agent == cast.seats[0].agent));
-        let model = only
-            .map(|cast| &variant.agents[cast.seats[0].agent])
-            .map(|agent| format!(" ({}/{})", agent.provider.name, agent.model));
+        let model = only.map(|cast| &variant.agents[cast.seats[0].agent]).map(|agent| format!(" ({})", agent.label()));
         let by = format!(": {}{}", variant.describe(step), model.unwrap_or_default());
         let needs: Vec<&str> = step.needs.iter().map(|need| &*steps[*need].name).collect();
         let follows_on = step.needs == Vec::from_iter(index.checked_sub(1));

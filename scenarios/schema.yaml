@@ -74,7 +74,15 @@ $defs:
     additionalProperties: false
     properties:
       model: &model {type: string, description: provider/name}
-      instructions: {type: string, description: A template that only this agent sees.}
+            cli: {type: [string, array], description: "claude, codex, copilot, gemini, opencode, amp, or the argv of any ACP agent."}
+      env: *names
+      idle_timeout: *span
+      preset: {type: [string, object], description: A JSON file of settings.}
+      agent_mode: {type: string}
+      agentMode: {type: string}
+      toolbox_path: *names
+      toolboxPath: *names
+instructions: {type: string, description: A template that only this agent sees.}
       sparks: *names
       tools: *names
       delegates: *names

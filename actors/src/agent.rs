@@ -52,7 +52,19 @@ impl Actor for Agent {
         conversation: &mut Conversation,
     ) -> Result<(), ActorProcessingErr> {
         // Boxed, so that an idle agent does not hold room for a call.
-        let response = Box::pin(conversation.turn(&prompt)).await.map(PromptResponse::new);
+        let (context, position) = (conversation.context.clone(), conversation.position);
+        let stop =
+            match &context.brief.trial.variant.agents[position].cli {
+                Some(cli) => Box::pin(crate::cli::turn(&context, position, cli, &prompt.turn, &prompt.system))
+                    .await?
+                    .map(|finish| match finish {
+                        Finish::Done => StopReason::EndTurn,
+                        Finish::Truncated => StopReason::MaxTokens,
+                        Finish::Refused => StopReason::Refusal,
+                    }),
+                None => Box::pin(conversation.turn(&prompt)).await,
+            };
+        let response = stop.map(PromptResponse::new);
         if let Err(Interrupt::Stalled(patience)) = response {
             return Err(format!("a call stalled for {patience:?}").into());
         }
@@ -130,7 +142,7 @@ impl Conversation {
         }
     }
 
-    /// The agent's own tools, and those of its MCP servers. A delegate has only those that its turn names.
+    /// The agent's own tools, and those of its MCP servers and its toolbox. A delegate has only those that its turn names.
     async fn kit(&self, turn: &Turn) -> Result<Arc<Kit>, Interrupt> {
         let mut kit = self.context.team.members[self.position].kit.clone();
         for server in 0..self.context.brief.trial.variant.agents[self.position].mcp.len() {
@@ -139,6 +151,10 @@ impl Conversation {
                 continue;
             }
             let offered = Box::pin(self.context.mcp_tools((self.position, server))).await?;
+            kit = Arc::new(Kit::new([&kit.tools[..], &offered].concat()));
+        }
+        if !self.context.brief.trial.variant.agents[self.position].toolbox.is_empty() {
+            let offered = Box::pin(self.context.toolbox_tools(self.position)).await?;
             kit = Arc::new(Kit::new([&kit.tools[..], &offered].concat()));
         }
         if turn.delegation.is_some() {

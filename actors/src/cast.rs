@@ -2,6 +2,7 @@
 
 use crate::{
     Host, Notice,
+    cli::install::Install,
     edition::{Edition, stored},
     guard::{self, Guard},
     inputs::Inputs,
@@ -63,6 +64,10 @@ impl Team {
         self.members.iter().any(|member| member.endpoint.barred.get().is_some())
     }
 
+    pub fn toolbox_of(&self, agent: &Agent) -> Result<Hash, Problem> {
+        stored(&self.inputs, &Input::Toolbox(agent.toolbox.clone()))
+    }
+
     /// The stored tree of a grader's folder, if it has one.
     pub fn files_of(&self, rule: &RunRule, scope: &Scope) -> Result<Option<Hash>, Problem> {
         let tree = |folder: &troupe_scenarios::Template| {
@@ -101,6 +106,13 @@ impl Cast {
 
     pub fn check_agent(&mut self, agent: &Agent, variant: &Variant, plan: &Plan) -> Result<(), Problem> {
         self.kit(agent, variant)?;
+        if let Some(cli) = &agent.cli {
+            let unavailable = |mut problem: Problem| {
+                problem.message = format!("the agent `{}` is unavailable: {}", agent.name, problem.message);
+                problem.at(&agent.model_origin)
+            };
+            return Install::find(cli).and_then(|install| install.check_login()).map_err(unavailable);
+        }
         if plan.max_cost.is_some() && agent.facts.price.is_none() {
             let problem = agent
                 .model_origin
@@ -169,15 +181,14 @@ impl Cast {
             |plan| self.endpoint(agent, plan),
         )?;
         let kit = self.kit(agent, variant)?;
-        let model: Text = format!("{}/{}", agent.provider.name, agent.model).into();
+        let (model, mut dropped) = (Text::from(agent.label()), agent.not_applied.clone());
         if let Source::Model(client) = &endpoint.source {
-            let dropped = client
-                .accepts(&agent.model, &kit.specs, &agent.settings)
-                .map_err(|why| agent.model_origin.problem(why))?;
-            for setting in dropped.into_iter().map(Text::from) {
-                let known = self.not_applied.entry(model.clone()).or_default();
-                known.extend(Some(setting).filter(|setting| !known.contains(setting)));
-            }
+            let refused = client.accepts(&agent.model, &kit.specs, &agent.settings);
+            dropped.extend(refused.map_err(|why| agent.model_origin.problem(why))?.into_iter().map(String::from));
+        }
+        for setting in dropped.into_iter().map(Text::from) {
+            let known = self.not_applied.entry(model.clone()).or_default();
+            known.extend(Some(setting).filter(|setting| !known.contains(setting)));
         }
         Ok(Member { endpoint, model, kit: Arc::new(kit) })
     }
@@ -209,6 +220,7 @@ impl Cast {
             return Ok(endpoint.clone());
         }
         let source = match (self.host.models.get(&provider.name), provider.api) {
+            (_, Api::Cli) => Source::Absent,
             (Some(model), _) => Source::Model(model.clone()),
             (None, Api::Scripted) => Source::Script,
             (None, Api::Local) => Source::Model(self.load(agent, plan).map_err(at_model(agent))?),

@@ -99,6 +99,6 @@ async fn grade(context: &Context, grader: &Grader) -> Result<Grade, Interrupt> {
     };
     on_files(lay).await?;
     let timeout = rule.timeout.unwrap_or(context.brief.trial.variant.limits.command_timeout);
-    let launch = context.launch(argv, &Grants::default())?;
+    let launch = context.launch_as(Default::default(), argv, &Grants::default())?;
     Ok(rule.grade(&process::run(&launch, stdin, timeout, &context.team.guard.redactor).await?))
 }

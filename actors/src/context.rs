@@ -65,6 +65,15 @@ impl Context {
         halt.run_until_cancelled(wait).await.filter(|_| !halt.is_cancelled()).ok_or(Interrupt::Halted)
     }
 
+    /// For the spend cap.
+    pub fn stop_run(&self, why: &str) -> Interrupt {
+        if !self.run.halt.is_cancelled() {
+            self.run.halt.cancel();
+            self.run.host.notify(crate::Notice::CapReached { why });
+        }
+        Interrupt::Halted
+    }
+
     /// `None` if there is no limit.
     pub fn time_left(&self) -> Result<Option<Duration>, Interrupt> {
         let left =

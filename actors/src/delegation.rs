@@ -3,7 +3,7 @@
 use crate::{agent::digest, context::Context, ledger::Interrupt, session};
 use std::sync::Arc;
 use troupe_session::{Delegation, Part, Place, Purpose, Stop, Text, Turn, TurnKey};
-use troupe_tools::{Delegate, Tool};
+use troupe_tools::{Delegate, Tool, ToolboxTool};
 
 const MAX_DEPTH: u32 = 3;
 
@@ -59,7 +59,8 @@ impl Context {
             agent.mcp.iter().any(|server| name.strip_prefix(&*server.name).is_some_and(|rest| rest.starts_with("__")))
         };
         let is_kept = |name: &Text| {
-            (own.contains(name) || of_its_servers(name)) && (**name != *Delegate::NAME || depth < MAX_DEPTH)
+            (own.contains(name) || of_its_servers(name) || name.starts_with(ToolboxTool::PREFIX))
+                && (**name != *Delegate::NAME || depth < MAX_DEPTH)
         };
         Ok(Turn {
             agent: agent.name.clone(),

@@ -42,6 +42,12 @@ impl Edition {
             axes: variant.axes.clone(),
             digest: past.map_or(variant.digest, |past| variant.digest.and(past.digest().0)),
             graders: variant.graders.iter().map(|grader| grader.name.clone()).collect(),
+            agent_mode: variant.agents.iter().find_map(|agent| agent.mode.as_deref()).map(Into::into),
+            toolbox_path: variant
+                .agents
+                .iter()
+                .find(|agent| !agent.toolbox.is_empty())
+                .map(|agent| Input::joined(&agent.toolbox).into()),
             trials: plan.trial_count() / plan.variants.len() as u64,
         });
         let require = plan.require.iter().map(|(grader, lowest)| (grader.as_str().into(), *lowest)).collect();
@@ -107,6 +113,9 @@ impl Edition {
     pub fn slot(&self, trial: Trial, base: BaseRecipe, attachments: Vec<Hash>) -> Slot {
         let variant = self.plan.position(&trial);
         let id = trial.id(base.source.map(|source| source.digest()).unwrap_or_default());
+        let equipped = trial.variant.agents.iter().filter(|agent| !agent.toolbox.is_empty());
+        let toolboxes = equipped.filter_map(|agent| stored(&self.inputs, &Input::Toolbox(agent.toolbox.clone())).ok());
+        let id = toolboxes.fold(id, |id, toolbox| id.and(toolbox.digest().0));
         let cell = Cell {
             plan: self.planned.number,
             ordinal: trial.ordinal,

@@ -1,5 +1,9 @@
 //! What stands between one variant's team and the machine: its policy, its sandbox and the redaction of secrets.
 
+use crate::{
+    cli::install,
+    environment::{Deployment, Role, compose},
+};
 use std::{
     os::unix::fs::PermissionsExt,
     path::{Path, PathBuf},
@@ -92,6 +96,13 @@ impl Guard {
     }
 }
 
+/// Gives `launch` what it has from the agent that it works for.
+pub fn cast_as(role: Role, mut launch: Launch) -> Result<Launch, Problem> {
+    launch.env = compose(launch.env, &HOST_VARIABLES, Deployment::of(&HOST_VARIABLES)?, role)?;
+    launch.sandbox.iter_mut().for_each(|sandbox| sandbox.readable.extend(role.toolbox.map(Path::to_owned)));
+    Ok(launch)
+}
+
 /// Whether this machine can give `variant` the sandbox that it asks for.
 pub fn check_grants(variant: &Variant) -> Result<(), Problem> {
     let grants = &variant.safety.sandbox;
@@ -146,7 +157,11 @@ fn written_secrets(plan: &Plan) -> impl Iterator<Item = &str> {
 
 /// For the keys that the plan uses, and the secrets that it passes on.
 pub fn redactor(plan: &Plan) -> Redactor {
-    let mut names: Vec<&str> = BUILT_IN_KEYS.to_vec();
+    let clis = || plan.variants.iter().flat_map(|variant| &variant.agents).filter_map(|agent| agent.cli.as_ref());
+    let passed: Vec<String> = clis().flat_map(install::variables).collect();
+    let of_clis = clis().filter_map(|cli| cli.known).flat_map(|known| known.keys).copied();
+    let of_clis = of_clis.chain(passed.iter().map(String::as_str)).filter(|name| names_a_secret(name));
+    let mut names: Vec<&str> = BUILT_IN_KEYS.into_iter().chain(of_clis).collect();
     for variant in &plan.variants {
         names.extend(variant.key_variables.iter().map(String::as_str));
         names.extend(

@@ -9,7 +9,7 @@ use std::{
 };
 use troupe_journal::{Hash, RunFolder, Store};
 use troupe_scenarios::{Input, Origin, Plan, Problem};
-use troupe_workspace::{Repository, Withheld, remove_all, store_folder};
+use troupe_workspace::{Repository, Withheld, merge_toolbox, remove_all, store_folder};
 
 /// Each input of a plan, with where the scenario names it.
 pub struct Inputs {
@@ -34,7 +34,7 @@ impl Inputs {
         let sources = self
             .named
             .keys()
-            .filter(|input| !matches!(input, Input::Attachment(_)))
+            .filter(|input| !matches!(input, Input::Attachment(_) | Input::Toolbox(_)))
             .map(|input| input.path().to_owned())
             .filter(|path| path.is_absolute());
         Vec::from_iter(std::collections::BTreeSet::from_iter(self.answers.iter().cloned().chain(sources)))
@@ -50,6 +50,7 @@ impl Inputs {
                 }
                 Input::Copy(folder) | Input::GraderFiles(folder) => folder.read_dir().map(drop),
                 Input::Attachment(path) => path.metadata().map(drop),
+                Input::Toolbox(roots) => merge_toolbox(roots, |_| Ok(Hash([0; 32]))).map(drop),
             }
             .map_err(unusable(input, origin))
         })
@@ -104,6 +105,9 @@ impl Inputs {
             let tree = inherit(input).unwrap_or_else(|| match input {
                 Input::Copy(folder) => store_folder(folder, Some(&withheld), store),
                 Input::GraderFiles(folder) => store_folder(folder, None, store),
+                Input::Toolbox(roots) => {
+                    merge_toolbox(roots, |file| store.put(file)).and_then(|tree| store.put_value(&tree))
+                }
                 Input::Attachment(path) => crate::attachments::store(path, &withheld, store),
                 Input::Commit { repository, reference } => store_commit(repository, reference),
             });

@@ -56,6 +56,19 @@ struct Books {
     begun: Vec<Place>,
 }
 
+impl Books {
+    /// Whether another model call may start.
+    fn check(&self, limits: &Limits) -> Result<(), Interrupt> {
+        if self.state.model_calls as usize + self.begun.len() >= limits.max_turns as usize {
+            return Err(Interrupt::Spent(Limit::MaxTurns));
+        }
+        if limits.max_tokens.is_some_and(|most| self.state.tokens >= most) {
+            return Err(Interrupt::Spent(Limit::MaxTokens));
+        }
+        Ok(())
+    }
+}
+
 impl Ledger {
     pub fn new(log: Box<dyn Log>, recording: Option<Arc<Recording>>, run_halt: &CancellationToken) -> Self {
         let clock = Clock::new(Duration::from_millis(log.row().worked_ms));
@@ -164,6 +177,15 @@ impl Ledger {
         Ok(call)
     }
 
+    /// As [`Self::call`], for a CLI's call that [`Self::has`] an answer. Limits bind a CLI only between its turns.
+    pub fn recall(&self, place: &Place, request: Digest) -> Result<Arc<Call>, Interrupt> {
+        let recorded = self.books().recorded.get(place).cloned();
+        recorded.map(Ok).unwrap_or_else(|| {
+            let call = self.recording.as_ref().ok_or(Interrupt::Halted)?.answer(place, request)?;
+            self.record(Event::Called(call.clone())).map(|()| call)
+        })
+    }
+
     /// Records the gate's decision. If an effect is to follow, the decision is on disk before this returns.
     pub async fn decide(&self, decision: Decision) -> Result<(), Interrupt> {
         let is_intent = decision.has_effect && decision.permits();
@@ -180,14 +202,11 @@ impl Ledger {
     pub fn begin_model_call(&self, place: &Place, limits: &Limits) -> Result<(), Interrupt> {
         let mut books = self.books();
         books.begun.retain(|begun| begun != place);
-        if books.state.model_calls as usize + books.begun.len() >= limits.max_turns as usize {
-            return Err(Interrupt::Spent(Limit::MaxTurns));
-        }
-        if limits.max_tokens.is_some_and(|most| books.state.tokens >= most) {
-            return Err(Interrupt::Spent(Limit::MaxTokens));
-        }
-        books.begun.push(place.clone());
-        Ok(())
+        books.check(limits).map(|()| books.begun.push(place.clone()))
+    }
+
+    pub fn check_limits(&self, limits: &Limits) -> Result<(), Interrupt> {
+        self.books().check(limits)
     }
 
     fn books(&self) -> MutexGuard<'_, Books> {

@@ -106,7 +106,7 @@ impl ModelCall<'_> {
             // The cap cut it off, so it is not the model's answer.
             Ok(reply) if shortened_to.is_some() && reply.finish == Finish::Truncated => {
                 failed(&"the reply did not fit in what is left of `max_cost`")?;
-                Err(self.stop_run("the last reply did not fit in what was left of `max_cost`"))
+                Err(context.stop_run("the last reply did not fit in what was left of `max_cost`"))
             }
             Ok(reply) => Ok(Ok((reply, cost))),
             Err(failure) => failed(&failure).map(|()| Err(failure)),
@@ -124,17 +124,9 @@ impl ModelCall<'_> {
         let may_shorten = agent.settings.output_limit().is_none();
         let claim =
             Claim { model: &member.model, price, input: size.at_most(), output: agent.longest_reply(), may_shorten };
-        let reservation = context.wait(budget.reserve(&claim)).await?.map_err(|why| self.stop_run(&why))?;
+        let reservation = context.wait(budget.reserve(&claim)).await?.map_err(|why| context.stop_run(&why))?;
         context.ledger.record(Event::Reserved { place: (*place).clone(), dollars: reservation.dollars })?;
         Ok(Some(reservation))
-    }
-
-    fn stop_run(&self, why: &str) -> Interrupt {
-        if !self.context.run.halt.is_cancelled() {
-            self.context.run.halt.cancel();
-            self.context.run.host.notify(Notice::CapReached { why });
-        }
-        Interrupt::Halted
     }
 
     fn cost(&self, usage: Option<Usage>) -> Option<f64> {

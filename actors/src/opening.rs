@@ -68,6 +68,7 @@ pub async fn open(
         servers: Servers::default(),
         session: Default::default(),
     };
+    context.lay_out_toolboxes().await?;
     Ok((context, past))
 }
 

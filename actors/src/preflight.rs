@@ -1,7 +1,8 @@
 //! Finds what would stop a plan before anything is downloaded, stored or paid for.
 
-use crate::{Host, cast::Cast, guard, inputs::Inputs};
+use crate::{Host, cast::Cast, environment::Deployment, guard, inputs::Inputs};
 use indexmap::IndexMap;
+use std::path::PathBuf;
 use troupe_scenarios::{Plan, Problem, Rule, Variant};
 use troupe_session::Text;
 
@@ -36,18 +37,29 @@ pub fn graders(plan: &Plan, host: &Host) -> IndexMap<Text, IndexMap<String, Vec<
 /// All that `variant` needs of this machine, but for its models.
 pub fn check_machine(variant: &Variant, plan: &Plan) -> Result<(), Problem> {
     check_scripts(variant, plan)?;
+    let deployment = Deployment::of(&guard::HOST_VARIABLES)?;
+    variant.agents.iter().filter(|agent| !agent.toolbox.is_empty()).try_for_each(|_| deployment.admit_toolbox())?;
     guard::policy(variant.safety.policy.as_ref())?;
     guard::check_grants(variant).and_then(|()| check_programs(variant)).and_then(|()| check_server_keys(variant))
 }
 
+/// A name with a `/` is a path already.
+pub fn on_path(program: &str) -> Option<PathBuf> {
+    let path = if program.contains('/') { ".".into() } else { std::env::var_os("PATH").unwrap_or_default() };
+    std::path::absolute(std::env::split_paths(&path).map(|folder| folder.join(program)).find(|file| file.is_file())?)
+        .ok()
+}
+
 /// A grader whose program is missing would score every trial 0.
 fn check_programs(variant: &Variant) -> Result<(), Problem> {
-    let path = std::env::var_os("PATH").unwrap_or_default();
-    let is_missing = |program: &str| {
-        !program.contains('/') && !std::env::split_paths(&path).any(|folder| folder.join(program).is_file())
-    };
+    let is_missing = |program: &str| !program.contains('/') && on_path(program).is_none();
     // The first `setup` command may install all the others.
     let commands = variant.commands().take(if variant.workspace.setup.is_empty() { usize::MAX } else { 1 });
+    let roots = || variant.agents.iter().flat_map(|agent| &agent.toolbox);
+    let is_missing = |program: &str| {
+        is_missing(program)
+            && !roots().any(|root| root.join(program).exists() || root.join("bin").join(program).exists())
+    };
     match commands.filter_map(|command| command.program()).find(|(program, _)| is_missing(program)) {
         Some((program, origin)) => Err(origin
             .problem(format_args!("the program `{program}` is not on PATH"))

@@ -1,6 +1,6 @@
 //! Runs a command to its end, and makes its output fit for a journal and a model.
 
-use crate::{context::Context, ledger::Interrupt};
+use crate::{context::Context, environment::Role, guard::cast_as, ledger::Interrupt};
 use std::{sync::Arc, time::Duration};
 use troupe_policy::Redactor;
 use troupe_sandbox::{Captured, Exit, Launch};
@@ -36,14 +36,26 @@ fn text(Captured { head, omitted, tail }: &Captured, redactor: &Redactor) -> Arc
 }
 
 impl Context {
-    /// A command in this trial's workspace and sandbox.
+    /// A step's command, with the mode and the toolbox of the first agent that has each.
     pub fn launch(&self, argv: Vec<String>, more: &Grants) -> Result<Launch, Interrupt> {
-        Ok(self.team.guard.launch(argv, &self.workspace()?.area, &self.run.folder, more))
+        let agents = &self.brief.trial.variant.agents;
+        let toolbox = (0..agents.len()).find_map(|position| self.toolbox(position));
+        let mode = agents.iter().find_map(|agent| agent.mode.as_deref());
+        self.launch_as(Role { mode, toolbox: toolbox.as_deref(), cli: None }, argv, more)
+    }
+
+    /// A command in this trial's workspace and sandbox.
+    pub fn launch_as(&self, role: Role, argv: Vec<String>, more: &Grants) -> Result<Launch, Interrupt> {
+        Ok(cast_as(role, self.team.guard.launch(argv, &self.workspace()?.area, &self.run.folder, more))?)
     }
 
     /// Runs a command of the team's, on the trial's clock, for no longer than the trial has left.
     pub async fn run_timed(&self, launch: &Launch, timeout: Duration) -> Result<Ran, Interrupt> {
+        self.run_fed(launch, "", timeout).await
+    }
+
+    pub async fn run_fed(&self, launch: &Launch, stdin: &str, timeout: Duration) -> Result<Ran, Interrupt> {
         let _running = self.ledger.clock.run();
-        run(launch, "", timeout.min(self.time_left()?.unwrap_or(timeout)), &self.team.guard.redactor).await
+        run(launch, stdin, timeout.min(self.time_left()?.unwrap_or(timeout)), &self.team.guard.redactor).await
     }
 }

@@ -20,7 +20,7 @@ pub enum Source {
     Model(Arc<dyn Model>),
     /// A script reads its trial's task, so each call makes its own model.
     Script,
-    /// For a team that has no call left to make.
+    /// For a CLI, and for a team that has no call left to make.
     Absent,
 }
 

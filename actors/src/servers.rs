@@ -1,6 +1,6 @@
 //! A trial's MCP servers: each starts at its first use, in the trial's sandbox, and ends with the trial.
 
-use crate::{context::Context, ledger::Interrupt};
+use crate::{cli::Running, context::Context, ledger::Interrupt};
 use serde_json::{Map, Value};
 use std::{collections::HashMap, sync::Arc, time::Duration};
 use tokio::{
@@ -10,7 +10,7 @@ use tokio::{
 use troupe_mcp::Connection;
 use troupe_sandbox::Child;
 use troupe_scenarios::{Digest, McpServer, Transport};
-use troupe_session::{Answer, Offer, Place, ToolSpec};
+use troupe_session::{Answer, Offer, Place, Text, ToolSpec};
 use troupe_tools::{Request, Tool, parse};
 
 const START_TIMEOUT: Duration = Duration::from_secs(120);
@@ -22,7 +22,11 @@ pub type Key = (usize, usize);
 type Started = (Arc<Connection>, Option<Child>);
 
 #[derive(Default)]
-pub struct Servers(Mutex<HashMap<Key, Started>>);
+pub struct Servers {
+    mcp: Mutex<HashMap<Key, Started>>,
+    /// By conversation, the CLIs that are between turns.
+    pub clis: Mutex<HashMap<Text, Running>>,
+}
 
 struct McpTool {
     server: usize,
@@ -47,7 +51,10 @@ impl Tool for McpTool {
 
 impl Servers {
     pub async fn stop(&self) {
-        for child in std::mem::take(&mut *self.0.lock().await).into_values().filter_map(|(_, child)| child) {
+        for running in std::mem::take(&mut *self.clis.lock().await).into_values() {
+            running.process.stop().await;
+        }
+        for child in std::mem::take(&mut *self.mcp.lock().await).into_values().filter_map(|(_, child)| child) {
             child.stop().await;
         }
     }
@@ -97,13 +104,13 @@ impl Context {
         };
         if answered.is_err() || connection.is_closed() {
             // The next call starts it again.
-            self.servers.0.lock().await.remove(&key);
+            self.servers.mcp.lock().await.remove(&key);
         }
         Ok(answered.unwrap_or_else(|_| Err("the server did not answer in time".into())))
     }
 
     async fn connection(&self, key: Key) -> Result<Arc<Connection>, Interrupt> {
-        let mut servers = self.servers.0.lock().await;
+        let mut servers = self.servers.mcp.lock().await;
         if let Some((connection, _)) = servers.get(&key) {
             return Ok(connection.clone());
         }
@@ -116,24 +123,18 @@ impl Context {
 
     async fn start(&self, server: &McpServer) -> Result<(Connection, Option<Child>), String> {
         match &server.transport {
-            Transport::Http { url, api_key_env, headers } => {
-                let bearer = api_key_env
-                    .as_ref()
-                    .map(|name| format!("Bearer {}", std::env::var(name).unwrap_or_default().trim()));
-                let own = headers.iter().map(|(name, value)| (name.as_str(), value.as_str()));
-                let headers =
-                    Vec::from_iter(bearer.as_deref().map(|bearer| ("authorization", bearer)).into_iter().chain(own));
+            Transport::Http { url, .. } => {
+                let headers = headers(server);
+                let headers = Vec::from_iter(headers.iter().map(|(name, value)| (name.as_str(), value.as_str())));
                 Ok((Connection::over_http(url, headers.into_iter()).await?, None))
             }
             Transport::Stdio { argv, env, grants } => {
-                let mut launch = self.launch(argv.clone(), grants).map_err(|_| "the trial has no workspace")?;
+                let mut launch = self
+                    .launch_as(Default::default(), argv.clone(), grants)
+                    .map_err(|_| "the trial has no workspace")?;
                 launch.env.extend(env.clone());
                 let mut child = launch.spawn().await.map_err(|error| error.to_string())?;
-                let (Some(stdin), Some(stdout), Some(stderr)) =
-                    (child.stdin.take(), child.stdout.take(), child.stderr.take())
-                else {
-                    return Err("it has no pipes".into());
-                };
+                let (stdin, stdout, stderr) = child.pipes().map_err(|error| error.to_string())?;
                 let last_words = tokio::spawn(tail(stderr));
                 match Connection::over_stdio(stdout, stdin).await {
                     Ok(connection) => Ok((connection, Some(child))),
@@ -155,8 +156,15 @@ impl Context {
     }
 }
 
+/// Those of a server on HTTP, with its key.
+pub fn headers(server: &McpServer) -> Vec<(String, String)> {
+    let Transport::Http { api_key_env, headers, .. } = &server.transport else { return Vec::new() };
+    let bearer = |name| ("authorization".into(), format!("Bearer {}", std::env::var(name).unwrap_or_default().trim()));
+    api_key_env.iter().map(bearer).chain(headers.clone()).collect()
+}
+
 /// Reads to the end, so that the server never blocks on its log, and keeps the last of it.
-async fn tail(mut stream: impl AsyncRead + Unpin) -> String {
+pub async fn tail(mut stream: impl AsyncRead + Unpin) -> String {
     let mut kept = Vec::with_capacity(4 * STDERR_KEPT);
     while stream.read_buf(&mut kept).await.is_ok_and(|count| count > 0) {
         kept.drain(..kept.len().saturating_sub(STDERR_KEPT));

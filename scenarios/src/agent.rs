@@ -1,21 +1,30 @@
 //! One member of the team: its model, its guidance and its tools.
 
 use crate::{
-    McpServer, Node, Origin, Price, Problem, Provider, Recipe, Scope, Template,
+    Cli, McpServer, Node, Origin, Price, Problem, Provider, Recipe, Scope, Template,
     catalog::{self, Facts},
+    preset::{Preset, PresetLimits},
+    provider::Span,
 };
 use serde::{Deserialize, Serialize};
 use serde_json::{Value as Json, json};
-use std::{collections::HashMap, sync::Arc};
+use std::{collections::HashMap, path::PathBuf, sync::Arc};
 use troupe_sparks::{Phase, Spark, Stack};
 
 #[derive(Debug)]
 pub struct Agent {
     pub name: Arc<str>,
     pub provider: Provider,
-    /// The model's name at its provider.
+    /// The model's name at its provider. Empty for a CLI that is left to choose.
     pub model: Arc<str>,
     pub model_origin: Origin,
+    pub cli: Option<Cli>,
+    pub mode: Option<String>,
+    /// Its toolbox's roots, in order.
+    pub toolbox: Vec<PathBuf>,
+    /// What the scenario or a preset asks that cannot be done for this kind of agent.
+    pub not_applied: Vec<String>,
+    pub(crate) preset_limits: PresetLimits,
     pub instructions: Option<Template>,
     pub stack: Stack,
     /// Those that the agent or its sparks ask for, each with where.
@@ -68,6 +77,15 @@ pub struct Settings {
 #[serde(deny_unknown_fields)]
 pub(crate) struct Spec {
     model: Option<String>,
+    cli: Option<serde::de::IgnoredAny>,
+    #[serde(default)]
+    env: Vec<String>,
+    idle_timeout: Option<Span>,
+    preset: Option<serde::de::IgnoredAny>,
+    #[serde(alias = "agentMode")]
+    agent_mode: Option<String>,
+    #[serde(alias = "toolboxPath")]
+    toolbox_path: Option<Vec<String>>,
     instructions: Option<String>,
     #[serde(default)]
     sparks: Vec<String>,
@@ -118,19 +136,21 @@ impl Agent {
         context: &Node,
         library: &mut Library,
     ) -> Result<Self, Problem> {
-        let spec: Spec = node.typed()?;
-        let model_origin = node.nearest(&["model"]).place().clone();
-        let parts =
-            spec.model.as_deref().and_then(|model| model.split_once('/')).filter(|(_, model)| !model.is_empty());
-        let Some((provider, model)) = parts else {
-            let problem =
-                model_origin.problem(format_args!("the agent `{name}` needs a model, written `provider/name`"));
-            return Err(problem.help("for example, `model: openai/gpt-5-mini`"));
+        let mut spec: Spec = node.typed()?;
+        let preset = spec.preset.and(node.get("preset")).map(|preset| Preset::read(preset, library.recipe));
+        let mut preset = preset.transpose()?.unwrap_or_default();
+        let cli = |cli| Cli::resolve(cli, spec.env.clone(), preset.alloy.clone(), library.recipe);
+        let cli = spec.cli.and(node.get("cli")).map(cli).transpose()?;
+        let model_origin = node.nearest(&[if cli.is_some() { "cli" } else { "model" }]).place().clone();
+        let (provider, model) = match &cli {
+            Some(cli) => {
+                (Provider::of_cli(&cli.name, spec.idle_timeout.take(), &model_origin), cli.model(&spec.model, &preset))
+            }
+            None => served_model(name, spec.model.take().or_else(|| preset.served_model()), providers, &model_origin)?,
         };
-        let provider = Provider::resolve(provider, providers, &model_origin)?;
-        if !provider.scripts.is_empty() && !provider.scripts.contains_key(model) {
-            return Err(Problem::unknown("scripted model", model, provider.scripts.keys()).at(&model_origin));
-        }
+        let model = model.as_str();
+        let preset_tools = if cli.is_some() { Vec::new() } else { preset.own_tools() };
+        let not_applied = Cli::not_applied(cli.as_ref(), node, &preset)?;
         if spec.temperature.is_some_and(|temperature| temperature < 0.0) {
             return Err(node.nearest(&["temperature"]).problem("a temperature cannot be negative"));
         }
@@ -146,6 +166,7 @@ impl Agent {
         let place = |key, index: usize| node.nearest(&[key, &index.to_string()]).place().clone();
         let mut tools: indexmap::IndexMap<String, Origin> =
             spec.tools.into_iter().enumerate().map(|(index, tool)| (tool, place("tools", index))).collect();
+        tools.extend(preset_tools.into_iter().map(|tool| (tool, node.nearest(&["preset"]).place().clone())));
         let mut stack = Stack::default();
         for (index, name) in spec.sparks.iter().enumerate() {
             let spark = library.spark(name).map_err(|problem| problem.at(&place("sparks", index)))?;
@@ -154,6 +175,10 @@ impl Agent {
             }
             stack.push(spark);
         }
+        tools.retain(|_, _| cli.is_none());
+        let roots = spec.toolbox_path.unwrap_or(preset.toolbox_path);
+        let roots = roots.iter().flat_map(|roots| roots.split(':')).filter(|root| !root.is_empty());
+        let toolbox = roots.map(|root| library.recipe.locate(root)).collect();
         let mcp =
             spec.mcp.keys().map(|server| McpServer::resolve(server, node.nearest(&["mcp", server]), library.recipe));
         let mcp = mcp.collect::<Result<_, _>>()?;
@@ -163,6 +188,11 @@ impl Agent {
             provider,
             model: model.into(),
             model_origin,
+            cli,
+            mode: spec.agent_mode.or(preset.agent_mode),
+            toolbox,
+            not_applied,
+            preset_limits: preset.limits,
             instructions: spec
                 .instructions
                 .map(|text| Template::new(&text, node.nearest(&["instructions"]).place()))
@@ -190,6 +220,9 @@ impl Agent {
             "name": self.name,
             "model": format!("{}/{}", self.provider.name, self.model),
             "script": self.provider.scripts.get(&*self.model),
+            "cli": self.cli,
+            "mode": self.mode,
+            "toolbox": (!self.toolbox.is_empty()).then_some(true),
             "instructions": self.instructions,
             "sparks": self.stack.sparks(),
             "tools": self.tools.iter().map(|(name, _)| name).collect::<Vec<_>>(),
@@ -215,9 +248,44 @@ impl Agent {
         self.tools.iter().any(|(tool, _)| tool == name)
     }
 
+    /// Whether it can do more than reply.
+    pub fn has_tools(&self) -> bool {
+        self.starts_processes() || !self.tools.is_empty() || !self.mcp.is_empty() || !self.delegates.is_empty()
+    }
+
+    pub fn starts_processes(&self) -> bool {
+        self.cli.is_some()
+            || !self.toolbox.is_empty()
+            || self.has_tool("run_command")
+            || self.mcp.iter().any(McpServer::is_local)
+    }
+
+    /// `provider/name`, or a CLI's name alone.
+    pub fn label(&self) -> String {
+        format!("{}/{}", self.provider.name, self.model).trim_end_matches('/').to_owned()
+    }
+
     /// To the workspace. A tool that is not known to only read is taken to write.
     pub fn can_write(&self) -> bool {
         let only_reads = |tool: &str| matches!(tool, "read_file" | "list_files" | "search" | "ask_human" | "ssh");
-        self.tools.iter().any(|(tool, _)| !only_reads(tool)) || self.mcp.iter().any(McpServer::is_local)
+        self.tools.iter().any(|(tool, _)| !only_reads(tool)) || self.starts_processes()
     }
+}
+
+fn served_model(
+    agent: &str,
+    written: Option<String>,
+    providers: &Node,
+    origin: &Origin,
+) -> Result<(Provider, String), Problem> {
+    let parts = written.as_deref().and_then(|model| model.split_once('/')).filter(|(_, model)| !model.is_empty());
+    let Some((provider, model)) = parts else {
+        let problem = origin.problem(format_args!("the agent `{agent}` needs a model, written `provider/name`"));
+        return Err(problem.help("for example, `model: openai/gpt-5-mini`"));
+    };
+    let provider = Provider::resolve(provider, providers, origin)?;
+    if !provider.scripts.is_empty() && !provider.scripts.contains_key(model) {
+        return Err(Problem::unknown("scripted model", model, provider.scripts.keys()).at(origin));
+    }
+    Ok((provider, model.to_owned()))
 }

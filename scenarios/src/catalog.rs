@@ -76,6 +76,15 @@ pub fn facts(provider: &str, model: &str) -> Facts {
     }
 }
 
+/// For a model that is named without its provider: that provider, and its facts.
+pub fn of_any_maker(model: &str) -> Option<(&'static str, Facts)> {
+    let model = model.rsplit('/').next()?;
+    ["openai", "anthropic", "gemini"]
+        .into_iter()
+        .map(|maker| (maker, facts(maker, model)))
+        .find(|(_, facts)| facts.price.is_some())
+}
+
 fn read_price(cells: [&str; 4]) -> Option<Price> {
     let [input, output, cache_read, cache_write] = cells.map(|cell| cell.parse().ok());
     Some(Price { input: input?, output: output?, cache_read, cache_write })

@@ -75,15 +75,7 @@ impl Variant {
             let turns = if is_rerun { rounds } else { 1 }
                 * passes
                 * (phases + u64::from(step.is_review() || cast.output.is_some()));
-            let most = if agent.tools.is_empty()
-                && agent.mcp.is_empty()
-                && agent.delegates.is_empty()
-                && cast.for_each.is_none()
-            {
-                turns
-            } else {
-                limit
-            };
+            let most = if !agent.has_tools() && cast.for_each.is_none() { turns } else { limit };
             let prompt = input + preamble(agent);
             // On average, half of the conversation is behind each call.
             let grown = prompt

@@ -5,6 +5,8 @@
 
 mod agent;
 pub mod catalog;
+mod cli;
+mod clis;
 mod command;
 mod digest;
 mod document;
@@ -17,6 +19,7 @@ mod outline;
 mod output;
 mod output_schema;
 mod plan;
+mod preset;
 mod price;
 mod problem;
 mod provider;
@@ -32,6 +35,8 @@ mod variant;
 mod workspace;
 
 pub use agent::{Agent, Overflow, Settings};
+pub use cli::Cli;
+pub use clis::{KNOWN_CLIS, KnownCli};
 pub use command::{Command, command_line, quote};
 pub use digest::Digest;
 pub use document::Node;

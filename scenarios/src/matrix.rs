@@ -131,6 +131,7 @@ fn point(
     for (_, (_, overlay)) in choice.iter().filter(|(axis, _)| axis.overlays) {
         lay_over(&mut scenario, overlay)?;
     }
+    respell(&mut scenario)?;
     for (axis, (_, value)) in choice.iter().filter(|(axis, _)| !axis.overlays) {
         apply_setting(&mut scenario, axis, value)?;
     }
@@ -218,6 +219,19 @@ fn apply_setting(scenario: &mut Node, axis: &Axis, value: &Node) -> Result<(), P
         [agent, _, ..] => Err(Problem::unknown("agent", agent, names()).at(&axis.origin)),
         _ => Ok(()),
     }
+}
+
+/// Gives agents' keys one spelling, so that an axis finds them under either.
+fn respell(scenario: &mut Node) -> Result<(), Problem> {
+    for (name, agent) in scenario.get("agents").cloned().unwrap_or_default().entries() {
+        for (key, value) in agent.entries().filter(|(key, _)| snake_case(key) != *key) {
+            let mut respelt = scenario.nearest(&["agents", name]).clone();
+            respelt.remove(key);
+            respelt.set(&[snake_case(key)], agent.get(snake_case(key)).unwrap_or(value).clone())?;
+            scenario.set(&["agents", name], respelt)?;
+        }
+    }
+    Ok(())
 }
 
 fn snake_case(key: &str) -> &str {

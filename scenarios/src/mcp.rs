@@ -54,17 +54,7 @@ impl McpServer {
                 let mut grants =
                     Grants::resolve(spec.sandbox.and(node.get("sandbox")).unwrap_or(&Node::default()), recipe)?;
                 let mut argv = [spec.command, spec.args].concat();
-                // The server starts in the workspace, so its own files are named from the scenario's folder here.
-                for word in
-                    argv.iter_mut().filter(|word| ["./", "../", "~/", "/"].iter().any(|start| word.starts_with(start)))
-                {
-                    let path = recipe.locate(word);
-                    if let Some(file) = path.canonicalize().ok().filter(|file| file.is_file()) {
-                        let packages = file.ancestors().filter(|folder| folder.ends_with("node_modules")).last();
-                        grants.read.extend([packages.unwrap_or(&file).to_owned()]);
-                        *word = path.to_string_lossy().into_owned();
-                    }
-                }
+                grants.read.extend(Grants::for_files(&mut argv, recipe));
                 Transport::Stdio { argv, env: spec.env, grants }
             }
             _ => {

@@ -125,6 +125,8 @@ impl Plan {
     pub fn inputs(&self) -> Result<IndexMap<Input, Origin>, Problem> {
         let mut inputs = IndexMap::new();
         for variant in &self.variants {
+            let equipped = variant.agents.iter().filter(|agent| !agent.toolbox.is_empty());
+            inputs.extend(equipped.map(|agent| (Input::Toolbox(agent.toolbox.clone()), Origin::default())));
             let varies =
                 variant.workspace.templates().chain(variant.grader_folders()).any(|template| !template.is_plain());
             for task in self.tasks.iter().take(if varies { usize::MAX } else { 1 }) {

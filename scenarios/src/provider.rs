@@ -13,6 +13,8 @@ pub enum Api {
     Anthropic,
     Scripted,
     Local,
+    #[serde(skip_deserializing)]
+    Cli,
 }
 
 /// Limits that all of a run's calls to one provider share.
@@ -116,6 +118,27 @@ const BUILT_IN: [BuiltIn; 6] = [
 pub const BUILT_IN_KEYS: [&str; 4] = ["OPENAI_API_KEY", "ANTHROPIC_API_KEY", "GEMINI_API_KEY", "OPENROUTER_API_KEY"];
 
 impl Provider {
+    /// A CLI reaches its models by itself.
+    pub(crate) fn of_cli(name: &str, idle_timeout: Option<Span>, origin: &Origin) -> Self {
+        // A CLI is silent while a command of its own runs.
+        let idle_timeout = idle_timeout.map_or(Duration::from_secs(900), |span| span.0);
+        Self {
+            name: name.to_owned(),
+            api: Api::Cli,
+            base_url: None,
+            base_url_env: None,
+            api_key_env: None,
+            headers: IndexMap::new(),
+            price: None,
+            rates: Rates::default(),
+            retries: 0,
+            idle_timeout,
+            call_timeout: idle_timeout,
+            scripts: IndexMap::new(),
+            origin: origin.clone(),
+        }
+    }
+
     /// `used_at` is where an agent names the provider.
     pub(crate) fn resolve(name: &str, providers: &Node, used_at: &Origin) -> Result<Self, Problem> {
         let absent = Node::default();

@@ -3,7 +3,7 @@
 use crate::{Node, Origin, Problem, Recipe};
 use indexmap::IndexMap;
 use serde::{Deserialize, Serialize};
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 #[derive(Debug, Serialize)]
 pub struct Safety {
@@ -75,6 +75,22 @@ impl<'de> Deserialize<'de> for Size {
 }
 
 impl Grants {
+    /// What must be readable for `file` to run: itself, or all the npm packages around it.
+    pub fn for_file(file: &Path) -> Option<PathBuf> {
+        let file = file.canonicalize().ok().filter(|file| file.is_file())?;
+        Some(file.ancestors().filter(|folder| folder.ends_with("node_modules")).last().unwrap_or(&file).to_owned())
+    }
+
+    /// A program starts in the workspace, so this names its own files from the scenario's folder. It gives them.
+    pub(crate) fn for_files(argv: &mut [String], recipe: &Recipe) -> Vec<PathBuf> {
+        let paths = argv.iter_mut().filter(|word| ["./", "../", "~/", "/"].iter().any(|start| word.starts_with(start)));
+        let locate = |word: &mut String| {
+            let path = recipe.locate(word);
+            Self::for_file(&path).inspect(|_| *word = path.to_string_lossy().into_owned())
+        };
+        paths.filter_map(locate).collect()
+    }
+
     pub(crate) fn resolve(node: &Node, recipe: &Recipe) -> Result<Self, Problem> {
         let mut grants = Self { origin: node.place().clone(), ..node.typed()? };
         grants.read.iter_mut().chain(&mut grants.write).for_each(|path| *path = recipe.locate(&path.to_string_lossy()));

@@ -3,10 +3,7 @@
 use crate::{Node, Problem};
 
 /// Each row is a path to a map, where `*` is any key, and keys of that map.
-const UNAVAILABLE: [(&[&str], &[&str]); 2] = [
-    (&["agents", "*"], &["cli", "preset", "agent_mode", "agentMode", "toolbox_path", "toolboxPath"]),
-    (&["flow", "*"], &["terminal"]),
-];
+const UNAVAILABLE: [(&[&str], &[&str]); 1] = [(&["flow", "*"], &["terminal"])];
 
 pub fn find(scenario: &Node) -> Option<Problem> {
     UNAVAILABLE.iter().find_map(|(path, keys)| find_under(scenario, path, keys))

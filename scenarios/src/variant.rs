@@ -119,7 +119,14 @@ impl Variant {
             Flow::resolve(&flow, scenario.get("result"), &mut |name, origin| enlist(&mut cast, name, origin))?;
         let mut next = 0;
         while let Some(delegates) = cast.get(next).map(|agent| agent.delegates.clone()) {
-            delegates.iter().try_for_each(|(name, origin)| enlist(&mut cast, name, origin).map(drop))?;
+            for (name, origin) in &delegates {
+                let position = enlist(&mut cast, name, origin)?;
+                if cast[position].cli.is_some() {
+                    let problem =
+                        origin.problem(format_args!("`{name}` is a CLI, which cannot be held to its parent's tools"));
+                    return Err(problem.help("give it a step of its own"));
+                }
+            }
             next += 1;
         }
         flow.order_conflicts(&cast);
@@ -134,6 +141,9 @@ impl Variant {
             Grader::resolve(name, node, &mut |judge| Agent::resolve(name, judge, providers, &absent, library))
         };
         let graders = graders.entries().map(grader).collect::<Result<_, _>>()?;
+        let presets = || cast.iter().map(|agent| agent.preset_limits);
+        let max_turns = spec.max_turns.or(presets().filter_map(|limits| limits.max_turns).min());
+        let max_tokens = spec.max_tokens.or(presets().filter_map(|limits| limits.max_tokens).min());
         let mut variant = Self {
             name: name.into(),
             group: group.into(),
@@ -144,8 +154,8 @@ impl Variant {
             workspace: Workspace::resolve(workspace, keep_artifacts)?,
             safety: Safety::resolve(safety, library.recipe)?,
             limits: Limits {
-                max_turns: spec.max_turns.unwrap_or(100),
-                max_tokens: spec.max_tokens,
+                max_turns: max_turns.unwrap_or(100),
+                max_tokens,
                 timeout: spec.timeout.map(|span| span.0),
                 command_timeout: spec.command_timeout.map_or(Duration::from_secs(600), |span| span.0),
             },
@@ -193,8 +203,7 @@ impl Variant {
     }
 
     pub fn starts_processes(&self) -> bool {
-        let starts = |agent: &Agent| agent.has_tool("run_command") || agent.mcp.iter().any(|server| server.is_local());
-        self.commands().next().is_some() || self.agents.iter().any(starts)
+        self.commands().next().is_some() || self.agents.iter().any(Agent::starts_processes)
     }
 
     /// Whether each trial needs files of its own. If nothing can write, trials share one copy.
@@ -237,7 +246,7 @@ impl Variant {
         let templates: Vec<&Template> = self.graders.iter().flat_map(Grader::templates).collect();
         Digest::of_json(json!([
             self.digest,
-            self.agents.iter().map(|agent| (&agent.provider, agent.facts.price)).collect::<Vec<_>>(),
+            self.agents.iter().map(|agent| (&agent.provider, agent.facts.price, &agent.toolbox)).collect::<Vec<_>>(),
             self.agents.iter().flat_map(|agent| &agent.mcp).map(|server| &server.transport).collect::<Vec<_>>(),
             self.workspace,
             self.safety,

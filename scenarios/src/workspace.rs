@@ -27,6 +27,8 @@ pub enum Input {
     },
     GraderFiles(PathBuf),
     Attachment(PathBuf),
+    /// Its roots, of which there is at least one.
+    Toolbox(Vec<PathBuf>),
 }
 
 #[derive(Deserialize)]
@@ -86,16 +88,23 @@ impl Workspace {
 }
 
 impl Input {
+    /// As `PATH` is written.
+    pub fn joined(paths: &[PathBuf]) -> String {
+        Vec::from_iter(paths.iter().map(|path| path.to_string_lossy())).join(":")
+    }
+
     pub fn is_address(repository: &str) -> bool {
         repository.contains("://") || repository.starts_with("git@")
     }
 
     pub fn path(&self) -> &std::path::Path {
-        let (Self::Copy(path)
-        | Self::GraderFiles(path)
-        | Self::Attachment(path)
-        | Self::Commit { repository: path, .. }) = self;
-        path
+        match self {
+            Self::Copy(path)
+            | Self::GraderFiles(path)
+            | Self::Attachment(path)
+            | Self::Commit { repository: path, .. } => path,
+            Self::Toolbox(roots) => &roots[0],
+        }
     }
 }
 
@@ -105,6 +114,7 @@ impl fmt::Display for Input {
         match self {
             Self::Copy(folder) => write!(f, "the folder {}", folder.display()),
             Self::Commit { repository, reference } => write!(f, "`{reference}` of {}", repository.display()),
+            Self::Toolbox(roots) => write!(f, "the toolbox {}", Self::joined(roots)),
             Self::Attachment(path) => write!(f, "the attachment {}", path.display()),
             Self::GraderFiles(folder) => write!(f, "the grader's files in {}", folder.display()),
         }

@@ -72,6 +72,25 @@ impl Passage<'_> {
     async fn rule_and_act(&self, request: Request) -> Result<Outcome, Interrupt> {
         self.context.may_go_on()?;
         let ruling = Ruling::on(&request, self, &self.context.workspace()?.area);
+        let has_effect = ruling.has_effect;
+        let outcome =
+            if let Some(refusal) = self.decide(ruling).await? { Err(refusal) } else { self.act(request).await? };
+        if has_effect {
+            // Its result is recorded all the same.
+            let _ = self.context.ledger.check_room();
+        }
+        Ok(outcome)
+    }
+
+    /// For a call that a CLI asks to make itself. The refusal, if it may not.
+    pub async fn permit(&self, action: troupe_acp::Action) -> Result<Option<String>, Interrupt> {
+        // The intent of the CLI's whole turn is on disk already.
+        self.decide(Ruling { has_effect: false, ..Ruling::on_action(action, self, &self.context.workspace()?.area) })
+            .await
+    }
+
+    /// Gets any approval that `ruling` needs, and records the decision. The refusal, if it is one.
+    async fn decide(&self, ruling: Ruling) -> Result<Option<String>, Interrupt> {
         let may_remember = !ruling.is_destructive;
         let mut decision = self.decision(ruling);
         let mut note = String::new();
@@ -91,14 +110,7 @@ impl Passage<'_> {
             });
         }
         let refusal = (!decision.permits()).then(|| refusal(&decision, &note));
-        let has_effect = decision.has_effect;
-        self.context.ledger.decide(decision).await?;
-        let outcome = if let Some(refusal) = refusal { Err(refusal) } else { self.act(request).await? };
-        if has_effect {
-            // Its result is recorded all the same.
-            let _ = self.context.ledger.check_room();
-        }
-        Ok(outcome)
+        self.context.ledger.decide(decision).await.map(|()| refusal)
     }
 
     async fn act(&self, request: Request) -> Result<Outcome, Interrupt> {
@@ -114,8 +126,13 @@ impl Passage<'_> {
                 if access == Access::Write { work.await } else { context.work(longest, work).await? }
             }
             Request::Command { argv, timeout } => {
-                let launch = context.launch(argv, &Grants::default())?;
+                let launch = context.launch_for(self.agent, argv, &Grants::default())?;
                 Box::pin(context.run_timed(&launch, timeout.unwrap_or(longest).min(longest))).await.map(told)
+            }
+            Request::Toolbox { program, input } => {
+                let launch = context.launch_tool(self.agent, &program, "execute")?;
+                let ran = Box::pin(context.run_fed(&launch, &input, longest)).await?;
+                Ok(if ran.succeeded() { Ok(ran.stdout.to_string()) } else { Err(ran.to_string()) })
             }
             // The client needs the network and the user's own keys, so it is owned but not confined.
             Request::Remote { local, .. } => {

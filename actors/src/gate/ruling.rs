@@ -2,6 +2,7 @@
 
 use super::Passage;
 use std::path::{Component, Path};
+use troupe_acp::Action;
 use troupe_policy::{Judgement, Setting};
 use troupe_scenarios::{Transport, command_line};
 use troupe_session::{Level, Text};
@@ -56,6 +57,12 @@ impl Ruling {
                     ..ruling
                 }
             }
+            Request::Toolbox { program, input } => Self {
+                subject: format!("{program} {input}"),
+                has_effect: true,
+                is_enforced: guard.is_enforced(),
+                ..Self::new(Level::Allow, "toolbox", "the scenario gives this program, and it runs in the sandbox")
+            },
             Request::Question(question) => {
                 Self { subject: question.clone(), ..Self::new(Level::Allow, "question", "asking changes nothing") }
             }
@@ -88,6 +95,35 @@ impl Ruling {
                 }
             }
         }
+    }
+
+    pub fn on_action(action: Action, passage: &Passage, area: &troupe_workspace::Area) -> Self {
+        let servers = &passage.context.brief.trial.variant.agents[passage.agent].mcp;
+        // Each CLI has its own way to join a server's name to a tool's.
+        let is_allowed_tool = |title: &str| {
+            let names = |wanted: &str| title.split(['{', '\n']).next().is_some_and(|name| name.contains(wanted));
+            servers
+                .iter()
+                .any(|server| names(&server.name) && (server.is_local() || server.allow.iter().any(|tool| names(tool))))
+        };
+        let ruling = match action {
+            Action::Run(argv) => Self::on(&Request::Command { argv, timeout: None }, passage, area),
+            Action::Write(paths) => Self::on(
+                &Request::Files { access: Access::Write, paths, work: Box::new(|_| Ok(String::new())) },
+                passage,
+                area,
+            ),
+            Action::Look(subject) => {
+                Self { subject, ..Self::new(Level::Allow, "cli-reads", "the sandbox bounds what it can read") }
+            }
+            Action::Other(subject) if !subject.contains("://") && is_allowed_tool(&subject) => {
+                Self { subject, ..Self::new(Level::Allow, "mcp-allow", "the scenario gives this tool") }
+            }
+            Action::Other(subject) => {
+                Self { subject, ..Self::new(Level::Confirm, "cli-outward", "this may reach outside the workspace") }
+            }
+        };
+        Self { is_enforced: passage.context.team.guard.is_enforced(), ..ruling }
     }
 
     pub fn block(rule: &str, why: &str) -> Self {

@@ -32,6 +32,6 @@ pub fn connect(provider: &Provider) -> Result<Arc<dyn Model>, Problem> {
         Api::OpenaiChat => http::connect::<openai_chat::OpenaiChat>(provider),
         Api::OpenaiResponses => http::connect::<openai_responses::OpenaiResponses>(provider),
         Api::Anthropic => http::connect::<anthropic::Anthropic>(provider),
-        Api::Scripted | Api::Local => Err(provider.origin.problem("this provider is not reached over HTTP")),
+        Api::Scripted | Api::Local | Api::Cli => Err(provider.origin.problem("this provider is not reached over HTTP")),
     }
 }

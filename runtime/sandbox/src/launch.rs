@@ -132,6 +132,14 @@ impl Launch {
 }
 
 impl Child {
+    /// Takes its three streams.
+    pub fn pipes(&mut self) -> io::Result<(ChildStdin, ChildStdout, ChildStderr)> {
+        match (self.stdin.take(), self.stdout.take(), self.stderr.take()) {
+            (Some(stdin), Some(stdout), Some(stderr)) => Ok((stdin, stdout, stderr)),
+            _ => Err(io::Error::other("it has no pipes")),
+        }
+    }
+
     /// Kills all descendants, and waits until they are gone.
     pub async fn stop(self) {
         let Self { stdin, stdout, stderr, mut launcher, control } = self;

@@ -145,6 +145,20 @@ pub enum Event {
     },
     Paused,
     Cancelled,
+    /// A CLI has opened or loaded `session`. `cli` is its name and version, and `tools` are those that it lists.
+    CliSession {
+        conversation: Text,
+        cli: Text,
+        session: Text,
+        tools: Vec<Text>,
+    },
+    /// What a CLI says that its whole session has cost, in dollars.
+    CliCharged {
+        conversation: Text,
+        total: f64,
+    },
+    /// The cost of this call is worked out from the tokens that a CLI reported.
+    Estimated(Place),
 }
 
 /// What views need to know of a scenario without resolving it.
@@ -169,6 +183,9 @@ pub struct PlannedVariant {
     pub axes: Vec<(String, String)>,
     pub digest: Digest,
     pub graders: Vec<Text>,
+    /// Of the first agent that has one.
+    pub agent_mode: Option<Text>,
+    pub toolbox_path: Option<Text>,
     /// Those that this plan adds to the run.
     pub trials: u64,
 }

@@ -25,7 +25,7 @@ pub use compaction::Size;
 pub use decide::{decide, send_to_review};
 pub use event::*;
 pub use message::*;
-pub use past::{conversation, describe_request, past_before, recorded_calls};
+pub use past::{as_text, conversation, describe_request, past_before, recorded_calls};
 pub use row::{Row, Score};
 pub use state::{State, Status, Work};
 pub use verdict::Verdict;

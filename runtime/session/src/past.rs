@@ -156,7 +156,7 @@ pub fn describe_request(brief: &Brief, events: &[Event], place: &Place) -> Strin
     setup + &as_text(&messages_until(events, &turn.conversation, is_it))
 }
 
-pub(crate) fn as_text(messages: &[Message]) -> String {
+pub fn as_text(messages: &[Message]) -> String {
     let mut text = String::new();
     for message in messages {
         let _ = match message {

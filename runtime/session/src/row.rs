@@ -20,6 +20,10 @@ pub struct Row {
     /// Of the calls whose cost is known.
     pub dollars: f64,
     pub has_unpriced_calls: bool,
+    pub has_estimates: bool,
+    /// Each CLI that took part, with its version, and each model that replied.
+    pub clis: Vec<Text>,
+    pub models: Vec<Text>,
     /// What was set aside for calls whose bill never came. They are charged that.
     pub reservations: Vec<(Place, f64)>,
     /// What judges have cost, which is no part of the rest.
@@ -64,6 +68,11 @@ impl Row {
             Event::Forked { .. } => {
                 (self.model_calls, self.usage, self.dollars, self.has_unpriced_calls) = Default::default()
             }
+            Event::CliSession { cli, tools, .. } => {
+                note(&mut self.clis, cli);
+                tools.iter().for_each(|tool| note(&mut self.tools_available, tool));
+            }
+            Event::Estimated(_) => self.has_estimates = true,
             Event::Asked(question) => self.waiting.push((question.place.clone(), offset)),
             Event::Answered { place, .. } => self.waiting.retain(|(waiting, _)| waiting != place),
             Event::Saved(snapshot) => self.patch = Some(snapshot.patch),
@@ -77,6 +86,12 @@ impl Row {
                 }
                 answer if let Some((reply, cost)) = answer.billed() => {
                     self.model_calls += 1;
+                    // A CLI names its model only with the reply that it bills.
+                    if let Answer::Model { model, .. } = answer
+                        && (self.clis.is_empty() || reply.usage.is_some())
+                    {
+                        note(&mut self.models, model);
+                    }
                     self.usage.add(&reply.usage.unwrap_or_default());
                     self.has_unpriced_calls |=
                         cost.is_none() && !self.reservations.iter().any(|(place, _)| *place == call.place);
@@ -87,6 +102,11 @@ impl Row {
                 }
                 Answer::Snapshot(snapshot) => self.patch = Some(snapshot.patch),
                 Answer::Tool { tool, .. } if self.tools_available.contains(tool) => note(&mut self.tools_used, tool),
+                // ACP lists no tools, so a CLI's are known by their use.
+                Answer::Tool { tool, .. } if !self.clis.is_empty() => {
+                    note(&mut self.tools_available, tool);
+                    note(&mut self.tools_used, tool);
+                }
                 _ => {}
             },
             Event::Reserved { place, dollars } => self.reservations.push((place.clone(), *dollars)),

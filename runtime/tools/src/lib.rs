@@ -13,6 +13,7 @@ mod ssh;
 #[cfg(test)]
 mod tests;
 mod tool;
+mod toolbox;
 mod transaction;
 mod write_file;
 
@@ -22,6 +23,7 @@ use std::sync::Arc;
 
 pub use delegate::Delegate;
 pub use ssh::Ssh;
+pub use toolbox::ToolboxTool;
 
 /// The built-in tools, but for [`Ssh`] and [`Delegate`], which depend on the scenario.
 pub fn built_in() -> Vec<Arc<dyn Tool>> {

@@ -36,6 +36,11 @@ pub enum Request {
         local: Vec<String>,
         is_listed: bool,
     },
+    /// `program` is a path within the agent's toolbox, and is fed `input`.
+    Toolbox {
+        program: String,
+        input: String,
+    },
     Question(String),
     Delegate {
         agent: String,

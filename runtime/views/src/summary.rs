@@ -66,6 +66,8 @@ pub struct VariantSummary {
     pub outcomes: BTreeMap<String, u64>,
     /// Tool calls that the gate refused.
     pub denials: u64,
+    /// Whether any of its cost is worked out from a CLI's tokens.
+    pub cost_estimated: bool,
     pub input_tokens: u64,
     pub output_tokens: u64,
     pub cost_usd: Option<f64>,
@@ -105,6 +107,7 @@ impl VariantSummary {
         self.judge_cost_usd = self.judge_cost_usd.zip(row.judge_cost()).map(|(sum, cost)| sum + cost);
         self.duration_ms += row.worked_ms;
         self.denials += u64::from(row.denials);
+        self.cost_estimated |= row.has_estimates;
     }
 }
 

@@ -84,6 +84,7 @@ impl Display for Transcript<'_> {
                 Event::SentToReview { steps, .. } => {
                     note(f, format_args!("sent to review, giving up: {}", steps.join(", ")))?
                 }
+                Event::CliSession { cli, session, .. } => note(f, format_args!("{cli}, session {session}"))?,
                 Event::Paused => note(f, "paused")?,
                 Event::Cancelled => note(f, "cancelled")?,
                 _ => {}

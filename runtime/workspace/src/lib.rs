@@ -7,6 +7,7 @@ mod files;
 mod git;
 mod snapshot;
 mod source;
+mod toolbox;
 mod tree;
 
 pub use area::{Area, remove_all};
@@ -15,4 +16,5 @@ pub use files::{Files, Found, Skip};
 pub use git::{Repository, make_repository};
 pub use snapshot::{Saved, copy_changes};
 pub use source::{Withheld, store_folder};
+pub use toolbox::merge_toolbox;
 pub use tree::{copy_tree, lay_out, lay_over, put_file};

@@ -70,8 +70,7 @@ impl Judge {
 
     /// Why it cannot judge a team of `agents`, if it cannot.
     pub fn lack(&self, agents: &[Agent]) -> Option<&'static str> {
-        let has_tools =
-            agents.iter().any(|agent| !agent.tools.is_empty() || !agent.mcp.is_empty() || !agent.delegates.is_empty());
+        let has_tools = agents.iter().any(Agent::has_tools);
         (self.built_in == Some("tool_call_accuracy") && !has_tools).then_some("no agent has a tool")
     }
 

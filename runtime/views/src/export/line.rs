@@ -34,6 +34,9 @@ pub struct TrialLine {
     pub duration_ms: u64,
     pub agent_mode: Option<Text>,
     pub toolbox_path: Option<Text>,
+    pub clis: Vec<Text>,
+    pub models: Vec<Text>,
+    pub cost_estimated: bool,
     pub tools_available_count: usize,
     pub tools_used: Vec<Text>,
     pub denials: u32,
@@ -52,6 +55,7 @@ impl TrialLine {
         let number = |score: f64| {
             if score == score as i64 as f64 { Some((score as i64).into()) } else { serde_json::Number::from_f64(score) }
         };
+        let variant = run.variants.get(&row.cell.variant);
         Ok(Self {
             trial: row.trial.to_string(),
             status: status_word(row.status),
@@ -69,8 +73,11 @@ impl TrialLine {
             reserved_usd: row.reserved(),
             judge_cost_usd: row.judge_cost(),
             duration_ms: row.worked_ms,
-            agent_mode: None,
-            toolbox_path: None,
+            agent_mode: variant.and_then(|variant| variant.agent_mode.clone()),
+            toolbox_path: variant.and_then(|variant| variant.toolbox_path.clone()),
+            clis: row.clis.clone(),
+            models: row.models.clone(),
+            cost_estimated: row.has_estimates,
             tools_available_count: row.tools_available.len(),
             tools_used: row.tools_used.clone(),
             denials: row.denials,

@@ -8,8 +8,6 @@ use std::collections::BTreeMap;
 use troupe_scenarios::{Digest, statistics};
 use troupe_session::{PlannedVariant, Row, Text};
 
-
-
 type ByTask = BTreeMap<Digest, Average>;
 /// The scores at one value of an axis, by the values of the other axes.
 type Slice<'a> = IndexMap<Vec<&'a (String, String)>, &'a ByTask>;

@@ -74,8 +74,9 @@ impl Export<'_> {
 
     fn task_excerpt(&self, row: &Row) -> String {
         let fields = self.fields(row);
+        let usual = || ["question", "prompt", "problem", "title"].iter().find_map(|name| fields.get(*name));
         let longest = || fields.values().map(text_of_value).max_by_key(String::len);
-        excerpt(&fields.get("input").map(text_of_value).or_else(longest).unwrap_or_default())
+        excerpt(&fields.get("input").or_else(usual).map(text_of_value).or_else(longest).unwrap_or_default())
     }
 
     /// Writes as many as fit, first those that a reader is likeliest to open, and returns their number.
