@@ -115,7 +115,18 @@ pub enum Command {
         #[arg(long, conflicts_with = "json")]
         graph: bool,
     },
-    /// Write a commented scenario to start from
+        /// Say which CLIs, providers and runtimes are ready, and how to mend the others
+    Doctor {
+        /// Look only at what this scenario needs, and exit 1 unless all of it is ready
+        file: Option<PathBuf>,
+        /// Make one real call to each that is ready
+        #[arg(long)]
+        test: bool,
+        /// Print a JSON list
+        #[arg(long)]
+        json: bool,
+    },
+/// Write a commented scenario to start from
     Init {
         #[arg(default_value = "scenario.yaml")]
         file: PathBuf,

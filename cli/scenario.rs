@@ -59,17 +59,11 @@ pub fn plan(scenario: &Scenario, json: bool, out: &mut dyn Write) -> Result<Exit
     let names: Vec<String> = outline.points.iter().map(|point| point.name.clone()).collect();
     let mut seeds = std::collections::HashMap::<String, u64>::new();
     outline.points.iter().for_each(|point| *seeds.entry(point.group.clone()).or_default() += 1);
-    let plan = match outline.unavailable() {
-        Some(problem) => {
-            eprintln!("This scenario cannot run yet: {problem}");
-            None
-        }
-        None => Some(Plan::new(outline).and_then(|plan| plan.rehearse().map(|()| plan))?),
-    };
-    let (each, estimates) = (tasks * u64::from(repeats), plan.as_ref().map(Plan::estimates).unwrap_or_default());
-    let flows: Vec<String> = plan.iter().flat_map(|plan| &plan.variants).map(|variant| describe(variant)).collect();
-    let total = estimates.iter().copied().reduce(Estimate::and);
-    let baseline = plan.as_ref().and_then(|plan| plan.baseline.as_ref());
+    let plan = Plan::new(outline)?;
+    plan.rehearse()?;
+    let (each, estimates) = (tasks * u64::from(repeats), plan.estimates());
+    let flows: Vec<String> = plan.variants.iter().map(|variant| describe(variant)).collect();
+    let (total, baseline) = (estimates.iter().copied().reduce(Estimate::and), plan.baseline.as_ref());
     let comparisons = statistics::contrasts(seeds.len(), baseline.map(|_| 0)).len();
     let pooled = u64::from(repeats) * seeds.into_values().min().unwrap_or(1);
     let detectable = (comparisons > 0).then(|| Detectable::new(tasks, pooled, comparisons));
@@ -97,7 +91,7 @@ pub fn plan(scenario: &Scenario, json: bool, out: &mut dyn Write) -> Result<Exit
     )?;
     if let Some([calls, cost]) = total.map(ranges) {
         let cap = plan
-            .and_then(|plan| plan.max_cost)
+            .max_cost
             .map(|cap| format!(", capped at {}", dollars(Some(cap))))
             .unwrap_or_default();
         writeln!(out, "\nModel calls: {calls}. Cost: {cost}{cap}.")?;

@@ -124,6 +124,15 @@ instructions: {type: string, description: A template that only this agent sees.}
       agent: *names
       vote: *names
       run: *argv
+      terminal: *argv
+      size: &screen {type: array, items: {type: integer}, minItems: 2, maxItems: 2, description: Columns and rows.}
+      script:
+        description: "What to wait for on a terminal's screen, and what to type."
+        type: array
+        items:
+          type: object
+          additionalProperties: false
+          properties: {expect: &keys {type: [string, number, boolean]}, resize: *screen, send: *keys}
       approve: {type: [string, boolean], description: What a person is asked.}
       needs: *names
       stage: {enum: [plan, execute, review]}

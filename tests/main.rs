@@ -19,6 +19,7 @@ mod sandbox;
 mod spending;
 mod support;
 mod teams;
+mod terminals;
 mod verdicts;
 mod views;
 mod workspaces;

@@ -1,4 +1,4 @@
-//! A session's work other than turns: `run` and `approve` steps, snapshots and graders that run a command or ask a judge.
+//! A session's work other than turns: `run`, `terminal` and `approve` steps, snapshots, and graders that run or ask.
 
 use crate::{context::Context, ledger::Interrupt, process, workspace::on_files};
 use std::sync::Arc;
@@ -40,9 +40,14 @@ pub async fn perform(context: &Context, work: &Work) -> Result<Vec<Event>, Inter
 
 async fn run_step(context: &Context, position: usize, place: &Place) -> Result<(), Interrupt> {
     let step = &context.brief.flow().steps[position];
-    let StepKind::Run { command, timeout } = &step.kind else { return Ok(()) };
-    let argv = command.render(&context.ledger.read(|state| context.brief.step_scope(state, step)))?;
-    let request = crate::agent::digest(&argv);
+    let StepKind::Run { command, timeout, terminal } = &step.kind else { return Ok(()) };
+    let scope = context.ledger.read(|state| context.brief.step_scope(state, step));
+    let argv = command.render(&scope)?;
+    let terminal = terminal.as_ref().map(|terminal| terminal.render(&scope)).transpose()?;
+    let request = match &terminal {
+        Some(terminal) => crate::agent::digest(&(&argv, terminal)),
+        None => crate::agent::digest(&argv),
+    };
     let run = async {
         if context.ledger.was_begun(place) {
             return Ok(Answer::Command(Ran::silent(Ending::Unknown).into()));
@@ -50,7 +55,7 @@ async fn run_step(context: &Context, position: usize, place: &Place) -> Result<(
         let guard = &context.team.guard;
         let decision = Decision {
             place: place.clone(),
-            tool: "run".into(),
+            tool: if terminal.is_some() { "terminal" } else { "run" }.into(),
             subject: guard.redactor.redact(&command_line(&argv)).into(),
             level: Level::Allow,
             rule: "scenario".into(),
@@ -60,8 +65,13 @@ async fn run_step(context: &Context, position: usize, place: &Place) -> Result<(
             enforced: guard.is_enforced(),
         };
         context.ledger.decide(decision).await?;
-        let timeout = timeout.unwrap_or(context.brief.trial.variant.limits.command_timeout);
-        match context.run_timed(&context.launch(argv, &Grants::default())?, timeout).await {
+        let limit = timeout.unwrap_or(context.brief.trial.variant.limits.command_timeout);
+        let launch = context.launch(argv, &Grants::default())?;
+        let ran = match &terminal {
+            Some(terminal) => crate::terminal::run(context, place, launch, terminal, limit, timeout.is_some()).await,
+            None => context.run_timed(&launch, limit).await,
+        };
+        match ran {
             Err(Interrupt::Spent(_)) => Ok(Answer::Command(Ran::silent(Ending::TimedOut).into())),
             ran => ran.inspect(|_| drop(context.ledger.check_room())).map(|ran| Answer::Command(ran.into())),
         }

@@ -4,6 +4,7 @@
 //! run (admits trials)
 //! ├── provider, one for each endpoint (admission)
 //! └── session, one for each live trial (walks the flow)
+//!     ├── pty, one for each `terminal` step under way
 //!     └── agent, one for each conversation (the loop and the gate)
 //! ```
 
@@ -18,6 +19,7 @@ mod clock;
 mod context;
 mod control;
 mod delegation;
+mod doctor;
 mod edition;
 mod environment;
 mod gate;
@@ -33,12 +35,14 @@ mod person;
 mod preflight;
 mod process;
 mod provider;
+mod pty;
 mod queue;
 mod recording;
 mod run;
 mod servers;
 mod session;
 mod supervision;
+mod terminal;
 #[cfg(test)]
 mod tests;
 mod toolbox;
@@ -47,6 +51,7 @@ mod window;
 mod workspace;
 
 pub use control::{Order, send};
+pub use doctor::{Finding, Health, examine};
 pub use guard::{exposed_secrets, policy};
 pub use host::{Error, Host};
 pub use launch::{Branch, Difference, Replayed, Resumption, extend, fork, replay, resume, start};

@@ -14,12 +14,16 @@ const LONGEST_WORD: usize = 4 << 10;
 pub async fn run(launch: &Launch, stdin: &str, timeout: Duration, redactor: &Redactor) -> Result<Ran, Interrupt> {
     let finished = launch.run(stdin.as_bytes(), timeout, KEPT_BYTES).await;
     let finished = finished.map_err(|error| Interrupt::Failed(format!("cannot start {}: {error}", launch.argv[0])))?;
-    let ending = match finished.exit {
+    let ending = ending(finished.exit);
+    Ok(Ran { ending, stdout: text(&finished.stdout, redactor), stderr: text(&finished.stderr, redactor) })
+}
+
+pub fn ending(exit: Exit) -> Ending {
+    match exit {
         Exit::Code(code) => Ending::Code(code),
         Exit::Signal(signal) => Ending::Signal(signal),
         Exit::TimedOut => Ending::TimedOut,
-    };
-    Ok(Ran { ending, stdout: text(&finished.stdout, redactor), stderr: text(&finished.stderr, redactor) })
+    }
 }
 
 fn text(Captured { head, omitted, tail }: &Captured, redactor: &Redactor) -> Arc<str> {
@@ -56,6 +60,11 @@ impl Context {
 
     pub async fn run_fed(&self, launch: &Launch, stdin: &str, timeout: Duration) -> Result<Ran, Interrupt> {
         let _running = self.ledger.clock.run();
-        run(launch, stdin, timeout.min(self.time_left()?.unwrap_or(timeout)), &self.team.guard.redactor).await
+        run(launch, stdin, self.at_most(timeout)?, &self.team.guard.redactor).await
+    }
+
+    /// `timeout`, or the time that the trial has left if that is less.
+    pub fn at_most(&self, timeout: Duration) -> Result<Duration, Interrupt> {
+        Ok(timeout.min(self.time_left()?.unwrap_or(timeout)))
     }
 }

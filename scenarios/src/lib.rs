@@ -30,7 +30,7 @@ mod starters;
 pub mod statistics;
 mod tasks;
 mod template;
-mod unavailable;
+
 mod variant;
 mod workspace;
 
@@ -41,7 +41,7 @@ pub use command::{Command, command_line, quote};
 pub use digest::Digest;
 pub use document::Node;
 pub use estimate::Estimate;
-pub use flow::{AgentStep, Flow, Order, Seat, Stage, Step, StepKind, Vote};
+pub use flow::{AgentStep, Cue, Flow, Order, ScreenSize, Seat, Stage, Step, StepKind, Terminal, Vote};
 pub use graders::{Grade, Grader, Judge, Rule, RunRule};
 pub use mcp::{McpServer, Transport};
 pub use outline::Outline;

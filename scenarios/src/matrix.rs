@@ -32,7 +32,7 @@ const SETTINGS: [&str; 18] = [
 ];
 
 /// Keys whose templates wait for a task. Any other is rendered once, for its variant.
-const PER_TASK: [&[&str]; 13] = [
+const PER_TASK: [&[&str]; 15] = [
     &["agents", "*", "instructions"],
     &["flow", "*", "prompt"],
     &["graders"],
@@ -43,6 +43,8 @@ const PER_TASK: [&[&str]; 13] = [
     &["flow", "*", "by"],
     &["flow", "*", "approve"],
     &["flow", "*", "run"],
+    &["flow", "*", "terminal"],
+    &["flow", "*", "script"],
     &["workspace"],
     &["providers", "*", "script"],
     &["input"],

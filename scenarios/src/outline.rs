@@ -4,7 +4,7 @@ use crate::{
     Change, Node, Problem, Recipe, Tasks,
     matrix::{self, Axis, Point},
     recipe::assign,
-    tasks, unavailable, variant,
+    tasks, variant,
 };
 use std::path::{Path, PathBuf};
 
@@ -96,11 +96,6 @@ impl Outline {
 
     pub fn trials(&self) -> u64 {
         (self.points.len() as u64 * self.tasks.count()).saturating_mul(self.repeats.into())
-    }
-
-    /// The first key that this version cannot carry out.
-    pub fn unavailable(&self) -> Option<Problem> {
-        self.points.iter().find_map(|point| unavailable::find(&point.scenario))
     }
 }
 

@@ -72,6 +72,8 @@ pub enum Ending {
     TimedOut,
     /// troupe stopped while it ran, and it is not run again.
     Unknown,
+    /// It was still open in its terminal when its script was over.
+    Closed,
 }
 
 impl Output {
@@ -132,6 +134,7 @@ impl fmt::Display for Ran {
             Ending::Code(code) => write!(f, "exit code {code}")?,
             Ending::Signal(signal) => write!(f, "killed by signal {signal}")?,
             Ending::TimedOut => f.write_str("timed out, and was killed")?,
+            Ending::Closed => f.write_str("still open after its script, and was closed")?,
             Ending::Unknown => f.write_str("outcome unknown: the run was interrupted while this command ran")?,
         }
         let streams = [("stdout", &self.stdout), ("stderr", &self.stderr)];

@@ -39,9 +39,6 @@ pub struct Trial {
 
 impl Plan {
     pub fn new(outline: Outline) -> Result<Self, Problem> {
-        if let Some(problem) = outline.unavailable() {
-            return Err(problem);
-        }
         let Outline { mut recipe, name, points, tasks, task_file, repeats, axes, require, baseline, group_by } =
             outline;
         let mut library = Library::new(&mut recipe);

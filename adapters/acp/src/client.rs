@@ -5,7 +5,7 @@ use crate::{
     reports::{self, items, string, words},
 };
 use agent_client_protocol::{
-    Agent, BoxFuture, ByteStreams, Error, Responder, UntypedMessage, on_receive_notification, on_receive_request,
+    Agent, BoxFuture, ByteStreams, Error, UntypedMessage, on_receive_notification, on_receive_request,
     v1::ConnectionTo,
 };
 use async_trait::async_trait;
@@ -19,7 +19,8 @@ use tokio::{
 use tokio_util::compat::{TokioAsyncReadCompatExt, TokioAsyncWriteCompatExt};
 use troupe_session::{Finish, Part};
 
-type Incoming = (UntypedMessage, Option<Responder<Value>>);
+type Responder = agent_client_protocol::Responder<Value, agent_client_protocol::V1>;
+type Incoming = (UntypedMessage, Option<Responder>);
 
 pub struct Client {
     connection: ConnectionTo<Agent>,
@@ -221,7 +222,7 @@ impl Client {
         }
     }
 
-    fn ask(&mut self, request: Value, responder: Responder<Value>) -> Ask {
+    fn ask(&mut self, request: Value, responder: Responder) -> Ask {
         let position = self.merge(&request["toolCall"]);
         let answer = move |is_allowed| {
             // Never `allow_always`, after which it would not ask again.

@@ -27,3 +27,8 @@ mod vocabulary;
 pub use engine::{Progress, Setup, inspect, open};
 pub use error::LoadError;
 pub use hub::Download;
+
+/// The runtimes that are not part of troupe, and whether each is here.
+pub fn runtimes() -> [(&'static str, Result<(), LoadError>); 2] {
+    [("llama.cpp", gguf::server::program().map(drop)), ("onnxruntime", onnx::environment().map(drop))]
+}

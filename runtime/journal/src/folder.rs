@@ -145,7 +145,7 @@ impl RunFolder {
         for entry in fs::read_dir(&self.0)? {
             let (path, name) = entry.map(|entry| (entry.path(), entry.file_name()))?;
             match &*name.to_string_lossy() {
-                "plans" | "objects" | "clones" => fs::remove_dir_all(path)?,
+                "plans" | "objects" | "clones" | "terminals" => fs::remove_dir_all(path)?,
                 "journal" | "head" | "index" | "lock" | "socket" => fs::remove_file(path)?,
                 aside if aside.starts_with("journal.unsynced-") => fs::remove_file(path)?,
                 _ => {}

@@ -95,13 +95,30 @@ impl Launch {
 
     /// Starts the command with its three streams piped, and returns once it is confined.
     pub async fn spawn(&self) -> io::Result<Child> {
+        self.start(None).await
+    }
+
+    /// Like [`Self::spawn`], with `terminal` as the command's three streams and its controlling terminal.
+    ///
+    /// The launcher holds the terminal open until every descendant is gone.
+    pub async fn spawn_on(&self, terminal: OwnedFd) -> io::Result<Child> {
+        self.start(Some(terminal)).await
+    }
+
+    async fn start(&self, terminal: Option<OwnedFd>) -> io::Result<Child> {
         let confinement = match &self.sandbox {
             Some(sandbox) => Some((sandbox.clone(), platform::support().map_err(io::Error::other)?)),
             None => None,
         };
-        let request = Request { argv: self.argv.clone(), cwd: self.cwd.clone(), env: self.env.clone(), confinement };
+        let request = Request {
+            argv: self.argv.clone(),
+            cwd: self.cwd.clone(),
+            env: self.env.clone(),
+            on_terminal: terminal.is_some(),
+            confinement,
+        };
         let request = protocol::line(&request)?;
-        let mut child = self.start_launcher()?;
+        let mut child = self.start_launcher(terminal)?;
         // If the launcher is gone already, its report or its status says more than this error would.
         let _ = child.control.write_all(&request).await;
         match child.report().await? {
@@ -110,21 +127,26 @@ impl Launch {
         }
     }
 
-    fn start_launcher(&self) -> io::Result<Child> {
+    fn start_launcher(&self, terminal: Option<OwnedFd>) -> io::Result<Child> {
         let program = self.launcher.clone().map_or_else(platform::executable, Ok)?;
         let (ours, theirs) = std::os::unix::net::UnixStream::pair()?;
-        let (input, stdin) = io::pipe()?;
+        let (input, stdin, stdout, stderr) = match terminal {
+            Some(terminal) => (terminal.try_clone()?, None, terminal.try_clone()?.into(), terminal.into()),
+            None => {
+                let (input, stdin) = io::pipe()?;
+                (input.into(), Some(ChildStdin::from_std(OwnedFd::from(stdin).into())?), Stdio::piped(), Stdio::piped())
+            }
+        };
         protocol::send_input(&ours, input.as_fd())?;
         ours.set_nonblocking(true)?;
         let control = BufReader::with_capacity(256, UnixStream::from_std(ours)?);
-        let stdin = Some(ChildStdin::from_std(OwnedFd::from(stdin).into())?);
         let mut launcher = Command::new(&program)
             .arg0("troupe")
             .arg(protocol::ARGUMENT)
             .env_clear()
             .stdin(OwnedFd::from(theirs))
-            .stdout(Stdio::piped())
-            .stderr(Stdio::piped())
+            .stdout(stdout)
+            .stderr(stderr)
             .spawn()
             .map_err(|error| io::Error::new(error.kind(), format!("cannot start {}: {error}", program.display())))?;
         Ok(Child { stdin, stdout: launcher.stdout.take(), stderr: launcher.stderr.take(), launcher, control })
@@ -156,6 +178,12 @@ impl Child {
             self.stop().await;
             return Ok(Exit::TimedOut);
         }
+        self.wait().await
+    }
+
+    /// Waits until the command has ended and all its descendants are gone. It answers once.
+    pub async fn wait(&mut self) -> io::Result<Exit> {
+        self.launcher.wait().await?;
         match self.report().await? {
             Report::Ended(exit) => Ok(exit),
             _ => Err(io::Error::other("the launcher started its command twice")),

@@ -9,7 +9,7 @@ use crate::{
 use rustix::{
     event::{PollFd, PollFlags, Timespec, poll},
     io::Errno,
-    process::{Pid, Signal, WaitOptions, kill_process, setsid, wait},
+    process::{Pid, Signal, WaitOptions, ioctl_tiocsctty, kill_process, setsid, wait},
 };
 use std::{
     env,
@@ -51,6 +51,9 @@ fn launch(control: &Control) -> io::Result<()> {
     let Some(command) = platform::fork(request.confinement.as_ref(), control)? else {
         // Its own session, so that what it sends to its group misses the launcher.
         setsid()?;
+        if request.on_terminal {
+            ioctl_tiocsctty(rustix::stdio::stdin())?;
+        }
         control.report(&Report::Started);
         process::reset_signals(&[]);
         execute(&request)

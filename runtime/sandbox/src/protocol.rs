@@ -30,6 +30,8 @@ pub(crate) struct Request {
     pub argv: Vec<String>,
     pub cwd: PathBuf,
     pub env: Vec<(String, String)>,
+    /// The input is a terminal, which is to control the command.
+    pub on_terminal: bool,
     pub confinement: Option<(Sandbox, Support)>,
 }
 

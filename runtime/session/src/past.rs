@@ -125,10 +125,12 @@ pub fn describe_request(brief: &Brief, events: &[Event], place: &Place) -> Strin
     let mut state = State::default();
     events.iter().take_while(|event| !is_it(event)).for_each(|event| state.apply(event));
     let step = brief.flow().position(&place.turn.step).map(|position| &brief.flow().steps[position]);
-    if let Some((step, StepKind::Run { command, .. })) = step.map(|step| (step, &step.kind)) {
+    if let Some((step, StepKind::Run { command, terminal, .. })) = step.map(|step| (step, &step.kind)) {
+        let scope = brief.step_scope(&state, step);
+        let script = terminal.as_ref().and_then(|terminal| Some(terminal.render(&scope).ok()?.to_string()));
         return command
-            .render(&brief.step_scope(&state, step))
-            .map(|argv| format!("run: {}\n", command_line(&argv)))
+            .render(&scope)
+            .map(|argv| format!("run: {}\n{}", command_line(&argv), script.unwrap_or_default()))
             .unwrap_or_default();
     }
     let turn = events.iter().find_map(|event| {

@@ -1,6 +1,6 @@
 //! What a step does: the kinds, and the keys that go with each.
 
-use super::{Stage, vote::Vote};
+use super::{Stage, Terminal, vote::Vote};
 use crate::{Command, Node, Origin, OutputSchema, Problem, Template, document::Value, provider::Span};
 use serde::{Deserialize, Serialize, de::IgnoredAny};
 use std::time::Duration;
@@ -15,6 +15,9 @@ pub enum StepKind {
     Run {
         command: Command,
         timeout: Option<Duration>,
+        /// Set for a `terminal` step. Left out otherwise, since trials' ids hash this.
+        #[serde(skip_serializing_if = "Option::is_none")]
+        terminal: Option<Terminal>,
     },
     /// Waits for a person, who is shown this.
     Approve(Template),
@@ -58,6 +61,9 @@ pub(super) struct Spec {
     agent: Vec<String>,
     pub vote: Vec<String>,
     run: Option<IgnoredAny>,
+    terminal: Option<IgnoredAny>,
+    script: Option<IgnoredAny>,
+    size: Option<IgnoredAny>,
     approve: Option<String>,
     pub needs: Option<Vec<String>>,
     pub stage: Option<Stage>,
@@ -77,7 +83,7 @@ pub(super) struct Spec {
     timeout: Option<Span>,
 }
 
-const KINDS: [&[&str]; 4] = [
+const KINDS: [&[&str]; 5] = [
     &[
         "agent",
         "prompt",
@@ -94,6 +100,7 @@ const KINDS: [&[&str]; 4] = [
     ],
     &["vote", "by"],
     &["run", "timeout"],
+    &["terminal", "script", "size", "timeout"],
     &["approve"],
 ];
 
@@ -109,7 +116,7 @@ impl Spec {
         let [own_keys] = Vec::from_iter(KINDS.into_iter().filter(|keys| node.get(keys[0]).is_some()))[..] else {
             return Err(node
                 .problem("a step does one thing")
-                .help("give it one of `agent`, `vote`, `run` and `approve`"));
+                .help("give it one of `agent`, `vote`, `run`, `terminal` and `approve`"));
         };
         match node.entries().find(|(key, _)| !["needs", "stage", "when"].iter().chain(own_keys).any(|own| own == key)) {
             Some((key, node)) => Err(node
@@ -126,17 +133,19 @@ impl Spec {
             return Template::new(if message == "true" { "" } else { message }, node.nearest(&["approve"]).place())
                 .map(StepKind::Approve);
         }
-        if let Some(command) = self.run.and(node.get("run")) {
+        let part = |given: Option<IgnoredAny>, key| given.and(node.get(key));
+        if let Some(command) = part(self.run, "run").or(part(self.terminal, "terminal")) {
+            let terminal = |_| Terminal::new(part(self.script, "script"), part(self.size, "size"));
             return Ok(StepKind::Run {
                 command: Command::new(command)?,
                 timeout: self.timeout.as_ref().map(|span| span.0),
+                terminal: self.terminal.map(terminal).transpose()?,
             });
         }
         if !voted.is_empty() {
             return Vote::new(voted, self.by.and(node.get("by"))).map(StepKind::Vote);
         }
         node.refuse_zero(&["copies", "rounds"])?;
-        let part = |given: Option<IgnoredAny>, key| given.and(node.get(key));
         let step = AgentStep {
             seats: self.seats(node, cast)?,
             prompt: part(self.prompt, "prompt").map(Template::of).transpose()?,

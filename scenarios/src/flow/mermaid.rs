@@ -42,8 +42,9 @@ impl Variant {
                 words.join(", ")
             }
             StepKind::Vote(_) => "a vote".to_owned(),
-            StepKind::Run { command, .. } => {
-                Vec::from_iter(command.templates().iter().take(3).map(|word| word.source())).join(" ")
+            StepKind::Run { command, terminal, .. } => {
+                let words = Vec::from_iter(command.templates().iter().take(3).map(|word| word.source())).join(" ");
+                if terminal.is_some() { format!("{words}, in a terminal") } else { words }
             }
             StepKind::Approve(_) => "a person".to_owned(),
         };

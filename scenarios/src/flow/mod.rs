@@ -2,9 +2,11 @@
 
 mod kinds;
 mod mermaid;
+mod terminal;
 mod vote;
 
 pub use kinds::{AgentStep, Order, Seat, StepKind};
+pub use terminal::{Cue, ScreenSize, Terminal};
 pub use vote::Vote;
 
 use crate::{Agent, Node, Origin, Problem, Template};
@@ -101,7 +103,9 @@ impl Step {
                 [&step.prompt, &step.round_prompt, &step.until, &step.for_each].into_iter().flatten().collect()
             }
             StepKind::Vote(vote) => Vec::from_iter(vote.template()),
-            StepKind::Run { command, .. } => command.templates().iter().collect(),
+            StepKind::Run { command, terminal, .. } => {
+                command.templates().iter().chain(terminal.iter().flat_map(Terminal::templates)).collect()
+            }
             StepKind::Approve(message) => vec![message],
         };
         own.into_iter().chain(&self.when)

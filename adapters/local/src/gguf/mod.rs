@@ -2,7 +2,7 @@
 
 mod file;
 mod header;
-mod server;
+pub(crate) mod server;
 
 pub(crate) use file::{Gguf, parts};
 pub(crate) use server::program;

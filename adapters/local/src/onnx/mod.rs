@@ -27,7 +27,7 @@ pub(crate) struct Decoder {
 }
 
 /// Must succeed before any other use of `ort`, which panics without its library and allows one environment ever.
-fn environment() -> Result<&'static Environment, LoadError> {
+pub(crate) fn environment() -> Result<&'static Environment, LoadError> {
     static LOADED: OnceLock<Result<Environment, String>> = OnceLock::new();
     let load = || -> Result<_, BackendError> {
         let named = std::env::var_os("ORT_DYLIB_PATH").filter(|path| !path.is_empty());

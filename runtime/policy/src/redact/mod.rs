@@ -30,11 +30,17 @@ impl Redactor {
         Self { secrets: long.map(|secret| Finder::new(secret.trim()).into_owned()).collect() }
     }
 
-    pub fn redact<'a>(&self, text: &'a str) -> Cow<'a, str> {
-        let mut spans = shaped(text.as_bytes());
+    /// Where the secrets are, in no order. They may overlap.
+    pub fn find(&self, text: &[u8]) -> Vec<Range<usize>> {
+        let mut spans = shaped(text);
         for secret in self.secrets.iter() {
-            spans.extend(secret.find_iter(text.as_bytes()).map(|start| start..start + secret.needle().len()));
+            spans.extend(secret.find_iter(text).map(|start| start..start + secret.needle().len()));
         }
+        spans
+    }
+
+    pub fn redact<'a>(&self, text: &'a str) -> Cow<'a, str> {
+        let mut spans = self.find(text.as_bytes());
         if spans.is_empty() {
             return Cow::Borrowed(text);
         }

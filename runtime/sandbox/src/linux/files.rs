@@ -49,6 +49,10 @@ pub(super) fn restrict(grants: &Grants, private: &[&str]) -> io::Result<()> {
     }
     // What is private to a process in here takes the right to trace it, which Landlock denies for outsiders.
     allow(Path::new("/proc"), read)?;
+    // A command on a terminal opens it again as `/dev/stderr`, and it may have no path in here.
+    if rustix::termios::isatty(io::stdin()) {
+        (&mut ruleset).add_rule(PathBeneath::new(io::stdin(), write)).map_err(io::Error::other)?;
+    }
     match ruleset.restrict_self().map_err(io::Error::other)? {
         status if status.ruleset != RulesetStatus::NotEnforced && status.no_new_privs => Ok(()),
         _ => Err(io::Error::other("the kernel did not enforce Landlock")),
