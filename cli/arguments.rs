@@ -115,7 +115,7 @@ pub enum Command {
         #[arg(long, conflicts_with = "json")]
         graph: bool,
     },
-        /// Say which CLIs, providers and runtimes are ready, and how to mend the others
+    /// Say which CLIs, providers and runtimes are ready, and how to mend the others
     Doctor {
         /// Look only at what this scenario needs, and exit 1 unless all of it is ready
         file: Option<PathBuf>,
@@ -126,7 +126,7 @@ pub enum Command {
         #[arg(long)]
         json: bool,
     },
-/// Write a commented scenario to start from
+    /// Write a commented scenario to start from
     Init {
         #[arg(default_value = "scenario.yaml")]
         file: PathBuf,

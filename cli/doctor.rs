@@ -21,7 +21,8 @@ pub fn doctor(file: Option<PathBuf>, test: bool, json: bool, out: &mut dyn Write
         return Ok(json_line(out, &findings).map(|()| exit)?);
     }
     let row = |finding: &Finding| {
-        let status = json!(finding.status).as_str().unwrap_or_default().replace('_', " ") + if finding.tested { ", called" } else { "" };
+        let status = json!(finding.status).as_str().unwrap_or_default().replace('_', " ")
+            + if finding.tested { ", called" } else { "" };
         vec![finding.kind.into(), finding.name.clone(), status, finding.version.clone().unwrap_or_default()]
     };
     writeln!(out, "{}\n", table(&["kind", "name", "status", "version"], findings.iter().map(row)))?;

@@ -69,8 +69,8 @@ fn dispatch(command: Command, out: &mut dyn Write) -> Result<Exit, Failure> {
         Command::Approve(approve) => orders::approve(&approve, out),
         Command::Rm { runs } => orders::remove(&runs),
         Command::Check { scenario } => scenario::check(&scenario, out),
-                Command::Doctor { file, test, json } => doctor::doctor(file, test, json, out),
-Command::Init { file, template } => starter::init(&file, &template),
+        Command::Doctor { file, test, json } => doctor::doctor(file, test, json, out),
+        Command::Init { file, template } => starter::init(&file, &template),
         Command::Schema => Ok(writeln!(out, "{:#}", troupe_scenarios::json_schema()?).map(|()| Exit::Done)?),
         Command::Plan { scenario, graph: true, .. } => {
             Ok(write!(out, "{}", scenario.load()?.mermaid()).map(|()| Exit::Done)?)

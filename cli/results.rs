@@ -74,9 +74,10 @@ fn row(variant: &VariantSummary, graders: &[&str]) -> Vec<String> {
     let rest = [
         errored.to_string(),
         tokens.to_string(),
-                dollars(variant.cost_usd) + if variant.cost_estimated { " (estimated)" } else { "" },
+        dollars(variant.cost_usd) + if variant.cost_estimated { " (estimated)" } else { "" },
         format!("{seconds:.2} s"),
-        outcomes.join(", ") + &if variant.denials > 0 { format!("; {}", count(variant.denials, "denial")) } else { String::new() },
+        outcomes.join(", ")
+            + &if variant.denials > 0 { format!("; {}", count(variant.denials, "denial")) } else { String::new() },
     ];
     [variant.name.to_string(), format!("{completed}/{total}")].into_iter().chain(scores).chain(rest).collect()
 }

@@ -90,10 +90,7 @@ pub fn plan(scenario: &Scenario, json: bool, out: &mut dyn Write) -> Result<Exit
         table(&["variant", "trials", "calls", "cost", "flow"], names.into_iter().enumerate().map(row))
     )?;
     if let Some([calls, cost]) = total.map(ranges) {
-        let cap = plan
-            .max_cost
-            .map(|cap| format!(", capped at {}", dollars(Some(cap))))
-            .unwrap_or_default();
+        let cap = plan.max_cost.map(|cap| format!(", capped at {}", dollars(Some(cap)))).unwrap_or_default();
         writeln!(out, "\nModel calls: {calls}. Cost: {cost}{cap}.")?;
     }
     if let Some(detectable) = detectable {

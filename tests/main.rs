@@ -4,6 +4,7 @@
 #![allow(clippy::unwrap_used, reason = "a panic is how a test fails")]
 
 mod apis;
+mod clis;
 mod exports;
 mod flows;
 mod gate;
@@ -13,6 +14,7 @@ mod mistakes;
 mod openai_chat;
 mod orders;
 mod peers;
+mod real_clis;
 mod resume;
 mod reuse;
 mod sandbox;

@@ -8,8 +8,13 @@ use troupe_scenarios::{Agent, Api, Cli, KNOWN_CLIS, Outline, Plan, Problem, Reci
 use troupe_session::Status;
 
 /// A cheap model of each built-in provider.
-const MODELS: [&str; 5] =
-    ["openai/gpt-5-mini", "anthropic/claude-haiku-4-5", "gemini/gemini-2.5-flash", "openrouter/openai/gpt-5-mini", "ollama/llama3.2"];
+const MODELS: [&str; 5] = [
+    "openai/gpt-5-mini",
+    "anthropic/claude-haiku-4-5",
+    "gemini/gemini-2.5-flash",
+    "openrouter/openai/gpt-5-mini",
+    "ollama/llama3.2",
+];
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize)]
 #[serde(rename_all = "snake_case")]
@@ -52,7 +57,9 @@ pub fn examine(plan: Option<&Plan>, tests: bool, host: &Host) -> Result<Vec<Find
     let usual = clis.chain(MODELS.map(|model| json!({"model": model}))).filter(|_| plan.is_none());
     let usual = usual.map(|agent| probe(agent, json!({}), Default::default())).collect::<Result<Vec<_>, _>>()?;
     let mut findings = Vec::<Finding>::new();
-    for (of, variant) in usual.iter().chain(plan).flat_map(|plan| plan.variants.iter().map(move |variant| (plan, variant))) {
+    for (of, variant) in
+        usual.iter().chain(plan).flat_map(|plan| plan.variants.iter().map(move |variant| (plan, variant)))
+    {
         for agent in variant.agents.iter().chain(variant.judges()) {
             let name = if plan.is_some() { agent.label() } else { agent.provider.name.clone() };
             let position = findings.iter().position(|finding| finding.name == name).unwrap_or_else(|| {
@@ -65,7 +72,8 @@ pub fn examine(plan: Option<&Plan>, tests: bool, host: &Host) -> Result<Vec<Find
     }
     if plan.is_none() {
         findings.push(Finding::new("runtime", "embedded", Some(env!("CARGO_PKG_VERSION").into()), None));
-        let found = troupe_local::runtimes().map(|(name, found)| (name, found.err().map(|error| (Health::Missing, Problem::new(error)))));
+        let found = troupe_local::runtimes()
+            .map(|(name, found)| (name, found.err().map(|error| (Health::Missing, Problem::new(error)))));
         findings.extend(found.map(|(name, fault)| Finding::new("runtime", name, None, fault)));
     }
     if plan.is_none_or(|plan| plan.variants.iter().any(|variant| variant.starts_processes())) {
@@ -83,7 +91,11 @@ pub fn examine(plan: Option<&Plan>, tests: bool, host: &Host) -> Result<Vec<Find
 fn examine_agent(name: &str, agent: &Agent, variant: &Variant, plan: &Plan, tests: bool, host: &Host) -> Finding {
     let (kind, version, checked) = match &agent.cli {
         Some(cli) => ("cli", Install::find(cli).ok().and_then(|install| install.version()), check_cli(cli)),
-        None => (if agent.provider.api == Api::Local { "runtime" } else { "provider" }, None, check_model(agent, variant, plan, host)),
+        None => (
+            if agent.provider.api == Api::Local { "runtime" } else { "provider" },
+            None,
+            check_model(agent, variant, plan, host),
+        ),
     };
     let tested = tests && checked.is_ok() && agent.provider.api != Api::Scripted;
     let fault = if tested { call(agent, plan, host).err() } else { checked.err() };
@@ -93,7 +105,9 @@ fn examine_agent(name: &str, agent: &Agent, variant: &Variant, plan: &Plan, test
 fn check_cli(cli: &Cli) -> Result<(), Fault> {
     let install = Install::find(cli).map_err(|problem| (Health::Missing, problem))?;
     let numbers = |version: &str| Vec::from_iter(version.split(['.', '-']).map_while(|part| part.parse::<u64>().ok()));
-    if let Some((known, _)) = cli.known.zip(install.version()).filter(|(known, version)| numbers(version) < numbers(known.version)) {
+    if let Some((known, _)) =
+        cli.known.zip(install.version()).filter(|(known, version)| numbers(version) < numbers(known.version))
+    {
         let problem = Problem::new(format_args!("troupe is tested with {} and later", known.version));
         return Err((Health::Outdated, problem.help(format_args!("run `{}@latest`", known.install_command()))));
     }
@@ -119,17 +133,24 @@ fn call(agent: &Agent, plan: &Plan, host: &Host) -> Result<(), Fault> {
     let own = json!({&provider.name: {"api": provider.api, "base_url": provider.base_url, "api_key_env": provider.api_key_env, "headers": provider.headers, "retries": 0}});
     let (alone, providers) = match &agent.cli {
         Some(cli) => (json!({"cli": cli.argv, "env": cli.env, "idle_timeout": "90s", "model": agent.model}), json!({})),
-        None if provider.base_url_env.is_some() || provider.api == Api::Local => (json!({"model": agent.label()}), json!({})),
+        None if provider.base_url_env.is_some() || provider.api == Api::Local => {
+            (json!({"model": agent.label()}), json!({}))
+        }
         None => (json!({"model": agent.label()}), own),
     };
     let run = || -> Result<_, Box<dyn std::error::Error>> {
         let (scratch, plan) = (tempfile::tempdir()?, probe(alone, providers, plan.recipe.folder.clone())?);
         let folder = crate::start(plan, Some(&scratch.path().join("run")), host)?;
-        let row = Reader::open(&folder)?.rows().flatten().find(|row| row.trial != troupe_session::TrialId::RUN).unwrap_or_default();
+        let row = Reader::open(&folder)?
+            .rows()
+            .flatten()
+            .find(|row| row.trial != troupe_session::TrialId::RUN)
+            .unwrap_or_default();
         Ok((row.status != Status::Completed).then(|| row.error.unwrap_or("the call did not end".into()).to_string()))
     };
     run().unwrap_or_else(|error| Some(error.to_string())).map_or(Ok(()), |error| {
-        let is_login = matches!(troupe_acp::Failure::from_words(error.clone()), troupe_acp::Failure::Login(_)) || error.contains("401");
+        let is_login = matches!(troupe_acp::Failure::from_words(error.clone()), troupe_acp::Failure::Login(_))
+            || error.contains("401");
         Err((if is_login { Health::NotLoggedIn } else { Health::Misconfigured }, Problem::new(error)))
     })
 }

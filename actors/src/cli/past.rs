@@ -27,7 +27,7 @@ impl Past {
                     past.charged = *total
                 }
                 Event::Decided(decision) if decision.place.turn == turn.key => {
-                    drop(past.decided.insert(decision.place.clone()))
+                    past.decided.insert(decision.place.clone());
                 }
                 _ => {}
             }

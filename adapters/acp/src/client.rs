@@ -5,8 +5,7 @@ use crate::{
     reports::{self, items, string, words},
 };
 use agent_client_protocol::{
-    Agent, BoxFuture, ByteStreams, Error, UntypedMessage, on_receive_notification, on_receive_request,
-    v1::ConnectionTo,
+    Agent, BoxFuture, ByteStreams, Error, UntypedMessage, on_receive_notification, on_receive_request, v1::ConnectionTo,
 };
 use async_trait::async_trait;
 use serde_json::{Value, json};

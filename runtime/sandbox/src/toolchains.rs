@@ -27,6 +27,9 @@ const RUNTIMES: &str = "python3 node ruby perl java go rustc gcc clang";
 /// The parts of an installation beside its `bin`; not `etc`, where npm and conda keep tokens.
 const INSTALLATION: &str = "lib lib64 libexec include share ssl conf jmods release pkg src pyvenv.cfg";
 
+/// What the shims of pyenv and its like lead to.
+const VERSION_MANAGER: &str = "bin libexec plugins pyenv.d rbenv.d version versions";
+
 /// The files that can hold tokens in the home of cargo, which may lie inside a system folder.
 const CREDENTIALS: &str = "credentials credentials.toml config config.toml";
 
@@ -74,7 +77,8 @@ fn installation(bin: &Path, home: Option<&Path>) -> Vec<PathBuf> {
             }
             within(prefix, INSTALLATION)
         }
-        _ => Vec::new(),
+                Some(manager) if bin.ends_with("shims") && !personal(manager) => within(manager, VERSION_MANAGER),
+_ => Vec::new(),
     }
 }
 
