@@ -93,6 +93,14 @@ pub enum Command {
         #[command(flatten)]
         manner: Manner,
     },
+    /// Serve one of a scenario's agents to an editor, over ACP on stdin and stdout
+    Acp {
+        #[command(flatten)]
+        scenario: Scenario,
+        /// The agent, if the scenario has several
+        #[arg(long, value_name = "NAME")]
+        agent: Option<String>,
+    },
     /// Delete runs
     Rm {
         /// Each is a run's id, a unique prefix of one, its folder, or `latest`

@@ -3,6 +3,7 @@
 mod arguments;
 mod compare;
 mod doctor;
+mod editor;
 mod exit;
 mod export;
 mod inspect;
@@ -67,6 +68,7 @@ fn dispatch(command: Command, out: &mut dyn Write) -> Result<Exit, Failure> {
         Command::Pause(target) => orders::stop(target, Order::Pause, "Paused"),
         Command::Cancel(target) => orders::stop(target, Order::Cancel, "Cancelled"),
         Command::Approve(approve) => orders::approve(&approve, out),
+        Command::Acp { scenario, agent } => editor::serve(&scenario, agent.as_deref()),
         Command::Rm { runs } => orders::remove(&runs),
         Command::Check { scenario } => scenario::check(&scenario, out),
         Command::Doctor { file, test, json } => doctor::doctor(file, test, json, out),

@@ -5,6 +5,7 @@
 
 mod apis;
 mod clis;
+mod editors;
 mod exports;
 mod flows;
 mod gate;

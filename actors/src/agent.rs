@@ -68,11 +68,9 @@ impl Actor for Agent {
         if let Err(Interrupt::Stalled(patience)) = response {
             return Err(format!("a call stalled for {patience:?}").into());
         }
-        conversation
-            .context
-            .session
-            .get()
-            .map(|session| session.cast(session::Message::Replied(prompt.turn, response)));
+        if let Some(session) = conversation.context.session.get() {
+            let _ = session.cast(session::Message::Replied(prompt.turn, response));
+        }
         Ok(())
     }
 }

@@ -21,6 +21,8 @@ pub struct RunContext {
     pub budget: std::sync::OnceLock<crate::budget::Budget>,
     /// Why the run was halted, if not by its host.
     pub failure: std::sync::OnceLock<crate::Error>,
+    /// The folder that an editor has open, in place of a workspace.
+    pub in_place: Option<Arc<troupe_workspace::Base>>,
 }
 
 impl RunContext {
@@ -32,6 +34,7 @@ impl RunContext {
             halt: host.stop.child_token(),
             budget: Default::default(),
             failure: Default::default(),
+            in_place: None,
         })
     }
 
@@ -95,7 +98,7 @@ impl Context {
         let _running = self.ledger.clock.run();
         let left = self.time_left()?.filter(|left| *left <= patience);
         let cut = |_| if left.is_some() { Interrupt::Spent(Limit::Timeout) } else { Interrupt::Stalled(patience) };
-        tokio::time::timeout(left.unwrap_or(patience), work).await.map_err(cut)
+        self.unless_cancelled(tokio::time::timeout(left.unwrap_or(patience), work)).await?.map_err(cut)
     }
 }
 

@@ -24,7 +24,9 @@ impl Context {
                 .record_with(self.brief.open_turn(self.child(parent, tools, key.clone(), place, to, task)?), |_| {
                     Vec::new()
                 })?;
-            self.session.get().map(|session| session.cast(session::Message::Delegated));
+            if let Some(session) = self.session.get() {
+                let _ = session.cast(session::Message::Delegated);
+            }
         }
         loop {
             let ended = self.ledger.turn_ended.notified();

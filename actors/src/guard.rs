@@ -54,6 +54,12 @@ impl Guard {
         Ok(Self { policy: policy(variant.safety.policy.as_ref())?, redactor, grants, hidden })
     }
 
+    /// Hides nothing in `folder` but troupe's own home, since a folder with something hidden in it takes no new files.
+    pub fn reveal(&mut self, folder: &Path) {
+        self.hidden.retain(|path| !path.canonicalize().is_ok_and(|path| path.starts_with(folder)));
+        self.hidden.extend(RunFolder::home());
+    }
+
     pub fn is_enforced(&self) -> bool {
         !self.grants.unsafe_no_sandbox
     }

@@ -21,6 +21,7 @@ mod control;
 mod delegation;
 mod doctor;
 mod edition;
+mod editor;
 mod environment;
 mod gate;
 mod guard;
@@ -52,6 +53,7 @@ mod workspace;
 
 pub use control::{Order, send};
 pub use doctor::{Finding, Health, examine};
+pub use editor::serve_editor;
 pub use guard::{exposed_secrets, policy};
 pub use host::{Error, Host};
 pub use launch::{Branch, Difference, Replayed, Resumption, extend, fork, replay, resume, start};

@@ -56,7 +56,7 @@ pub async fn open(
         } else {
             Workspace::shared(base, run, &team.guard).await?
         }),
-        _ => None,
+        _ => run.in_place.clone().map(|base| Workspace { area: base.area.clone(), base }),
     };
     let context = Context {
         run: run.clone(),

@@ -60,7 +60,7 @@ impl Context {
 
     pub async fn run_fed(&self, launch: &Launch, stdin: &str, timeout: Duration) -> Result<Ran, Interrupt> {
         let _running = self.ledger.clock.run();
-        run(launch, stdin, self.at_most(timeout)?, &self.team.guard.redactor).await
+        self.unless_cancelled(run(launch, stdin, self.at_most(timeout)?, &self.team.guard.redactor)).await?
     }
 
     /// `timeout`, or the time that the trial has left if that is less.

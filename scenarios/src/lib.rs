@@ -26,6 +26,7 @@ mod provider;
 mod recipe;
 mod safety;
 mod script;
+mod solo;
 mod starters;
 pub mod statistics;
 mod tasks;

@@ -29,12 +29,14 @@ impl Ruling {
                         "outside-workspace",
                         &format!("{path} is outside the workspace; give a path inside it"),
                     ),
+                    None if area.is_in_place && *access == Access::Write => Self::in_place(),
                     None => Self::new(Level::Allow, "workspace", "file tools reach only the workspace"),
                 };
                 Self { subject: paths.join(", "), has_effect: *access == Access::Write, ..ruling }
             }
             Request::Command { argv, .. } => {
-                let setting = Setting { cwd: area.files.path(), own: &[area.tmp(), area.home()], private: true };
+                let setting =
+                    Setting { cwd: area.files.path(), own: &[area.tmp(), area.home()], private: !area.is_in_place };
                 Self {
                     subject: command_line(argv),
                     is_enforced: guard.is_enforced(),
@@ -73,7 +75,7 @@ impl Ruling {
                 let server = passage.context.server((passage.agent, *server));
                 let is_confined = matches!(&server.transport, Transport::Stdio { grants, .. } if !grants.network && grants.write.is_empty());
                 let ruling = match () {
-                    () if is_confined => {
+                    () if is_confined && !area.is_in_place => {
                         Self::new(Level::Allow, "mcp-sandboxed", "the server has no more reach than a command")
                     }
                     () if server.allow.iter().any(|allowed| **allowed == **tool) => {
@@ -82,6 +84,7 @@ impl Ruling {
                     () if *only_reads => {
                         Self::new(Level::Allow, "mcp-reads", "the server says that this tool only reads")
                     }
+                    () if is_confined => Self::in_place(),
                     () => {
                         Self::new(Level::Confirm, "mcp-outward", "the server can change things outside the workspace")
                     }
@@ -128,6 +131,10 @@ impl Ruling {
 
     pub fn block(rule: &str, why: &str) -> Self {
         Self::new(Level::Block, rule, why)
+    }
+
+    fn in_place() -> Self {
+        Self::new(Level::Confirm, "in-place", "it can change your own files")
     }
 
     fn new(level: Level, rule: &str, why: &str) -> Self {

@@ -21,7 +21,7 @@ use troupe_session::{Event, Row, Status, Text, TrialId};
 
 pub struct Stage {
     context: Arc<RunContext>,
-    journal: Arc<Journal>,
+    pub journal: Arc<Journal>,
     /// The run as it was when it was opened.
     pub reader: Arc<Reader>,
     /// Oldest first.
@@ -71,7 +71,16 @@ impl Stage {
     }
 
     pub fn open(folder: RunFolder, host: &Host) -> Result<Self, Error> {
-        let mut stage = Self::lock(folder, host)?;
+        let (stage, None) = Self::open_any(folder, host)? else {
+            let problem = Problem::new("this run is a session in an editor");
+            return Err(problem.help("load it there, through `troupe acp`").into());
+        };
+        Ok(stage)
+    }
+
+    /// For a session in an editor, it also gives the folder that the agent works in.
+    pub fn open_any(folder: RunFolder, host: &Host) -> Result<(Self, Option<Text>), Error> {
+        let (mut stage, mut in_place) = (Self::lock(folder, host)?, None);
         let events = stage.log.events()?;
         stage.editions = Edition::thaw_all(stage.folder(), &events)?;
         for event in events {
@@ -79,6 +88,7 @@ impl Stage {
                 Event::RunStarted { id, .. } => stage.id = id,
                 Event::Planned(planned) => stage.last_number = planned.number,
                 Event::Amended { number, .. } => stage.last_number = number,
+                Event::InPlace { folder } => in_place = Some(folder),
                 Event::Cancelled => {
                     let problem =
                         Problem::new("this run was cancelled").help("`troupe fork` branches from any of its trials");
@@ -87,7 +97,7 @@ impl Stage {
                 _ => {}
             }
         }
-        Ok(stage)
+        Ok((stage, in_place))
     }
 
     fn lock(folder: RunFolder, host: &Host) -> Result<Self, Error> {

@@ -8,3 +8,4 @@ mod reports;
 pub use amp::{Amp, amp_arguments};
 pub use client::{Client, Opening};
 pub use happening::{Action, Ask, Ending, Failure, Happening, Speaker, ToolUse};
+pub mod serve;

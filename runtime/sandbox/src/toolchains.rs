@@ -77,8 +77,8 @@ fn installation(bin: &Path, home: Option<&Path>) -> Vec<PathBuf> {
             }
             within(prefix, INSTALLATION)
         }
-                Some(manager) if bin.ends_with("shims") && !personal(manager) => within(manager, VERSION_MANAGER),
-_ => Vec::new(),
+        Some(manager) if bin.ends_with("shims") && !personal(manager) => within(manager, VERSION_MANAGER),
+        _ => Vec::new(),
     }
 }
 

@@ -93,7 +93,7 @@ fn advance(state: &State, brief: &Brief, step: &Step, known: &StepState) -> Resu
             response.as_ref().filter(|response| response.approval != Approval::Denied).map(|_| Verdict::Approve),
         ),
     };
-    let is_saved = known.is_snapshotted || !step.writes;
+    let is_saved = !state.owes_snapshot(step, known);
     Ok(Vec::from_iter(is_saved.then(|| Event::StepEnded {
         step: step.name.clone(),
         round: known.round,

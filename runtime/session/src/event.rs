@@ -159,6 +159,12 @@ pub enum Event {
     },
     /// The cost of this call is worked out from the tokens that a CLI reported.
     Estimated(Place),
+    /// The run is a session in an editor, whose agent works in the user's own `folder`.
+    InPlace {
+        folder: Text,
+    },
+    /// A person's prompt follows. The flow starts over, with its limits, and its conversations go on.
+    Prompted,
 }
 
 /// What views need to know of a scenario without resolving it.

@@ -11,6 +11,7 @@ mod decide;
 mod event;
 mod message;
 mod past;
+mod prompted;
 mod prompts;
 mod row;
 mod state;

@@ -23,7 +23,9 @@ fn messages_until(events: &[Event], name: &str, stop: impl Fn(&Event) -> bool) -
                 messages.push(Message::User(turn.prompt.clone()));
             }
             Event::Called(call) if own.contains(&call.place.turn) => call.answer.apply(&mut messages),
-            Event::TurnEnded { turn, stop: Stop::Abandoned } if own.contains(turn) => close_tool_calls(&mut messages),
+            Event::TurnEnded { turn, stop: Stop::Abandoned | Stop::Spent(_) } if own.contains(turn) => {
+                close_tool_calls(&mut messages)
+            }
             _ => {}
         }
     }

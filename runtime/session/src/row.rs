@@ -117,6 +117,7 @@ impl Row {
                 self.scores.retain(|earlier| earlier.grader != *grader);
                 self.scores.push(Score { grader: grader.clone(), digest: *digest, value: *score });
             }
+            Event::Prompted => (self.outcome, self.conclusion, self.error) = (None, None, None),
             Event::Failed { error } => self.error = Some(error.clone()),
             _ => {}
         }

@@ -7,7 +7,7 @@ use crate::{
 };
 use serde::{Deserialize, Serialize};
 use std::{collections::HashSet, sync::Arc};
-use troupe_scenarios::{Digest, Output, Stage, StepKind};
+use troupe_scenarios::{Digest, Output, Stage, Step, StepKind};
 
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub enum Status {
@@ -22,7 +22,7 @@ pub enum Status {
 impl Status {
     pub(crate) fn after(self, event: &Event) -> Self {
         match event {
-            Event::Started { .. } => Self::Running,
+            Event::Started { .. } | Event::Prompted => Self::Running,
             Event::Paused => Self::Paused,
             Event::Completed => Self::Completed,
             Event::Failed { .. } => Self::Failed,
@@ -54,6 +54,8 @@ pub struct State {
     /// The workspace was restored, and no agent has been told.
     pub owes_notice: bool,
     snapshots: u32,
+    /// The files are a person's own, so no snapshot is taken of them.
+    is_in_place: bool,
     pub(crate) spent: Option<Limit>,
     /// By name, so that the fold needs no flow and outlives a change of it.
     pub(crate) steps: Vec<StepState>,
@@ -112,7 +114,7 @@ impl State {
             Event::Decided(decision) => {
                 if decision.has_effect && decision.permits() {
                     self.intents.push(decision.place.clone());
-                    (self.has_acted, self.is_unsaved) = (true, true);
+                    (self.has_acted, self.is_unsaved) = (true, !self.is_in_place);
                 }
                 if decision.approval == Some(Approval::Session) {
                     self.approved.push((decision.tool.clone(), decision.subject.clone()));
@@ -140,6 +142,10 @@ impl State {
             Event::Saved(snapshot) => (self.snapshot, self.is_unsaved) = (Some(snapshot.clone()), false),
             Event::Forked { .. } => self.has_acted = false,
             Event::Restored => self.restore(),
+            Event::Prompted => {
+                let Self { approved, conversations, .. } = std::mem::take(self);
+                *self = Self { approved, conversations, is_in_place: true, ..Self::default() };
+            }
             Event::SentToReview { steps, text } => {
                 steps.iter().for_each(|step| self.step_mut(step).end(&Product::Chosen(text.clone()), None));
                 self.delegated.clear();
@@ -220,13 +226,17 @@ impl State {
                 StepKind::Approve(_) if known.response.is_none() => {
                     work.push(Work::Approval { step: position, place: place(0) })
                 }
-                _ if step.writes && !known.is_snapshotted => {
+                _ if self.owes_snapshot(step, known) => {
                     work.push(Work::Snapshot(place(1 + known.seats.iter().map(Vec::len).sum::<usize>() as u32)))
                 }
                 _ => {}
             }
         }
         work
+    }
+
+    pub(crate) fn owes_snapshot(&self, step: &Step, known: &StepState) -> bool {
+        step.writes && !known.is_snapshotted && !self.is_in_place
     }
 
     pub fn delegated(&self, key: &TurnKey) -> Option<&TurnState> {

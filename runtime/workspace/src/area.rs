@@ -10,6 +10,8 @@ use std::{
 #[derive(Debug)]
 pub struct Area {
     pub files: Files,
+    /// Whether `files` are the user's own. They then lie outside the root, so removing the area leaves them.
+    pub is_in_place: bool,
     root: PathBuf,
 }
 
@@ -18,14 +20,23 @@ impl Area {
     pub fn create(root: PathBuf) -> io::Result<Self> {
         remove_all(&root)?;
         ["files", "home", "tmp"].iter().try_for_each(|name| fs::create_dir_all(root.join(name)))?;
-        Ok(Self { files: Files::open(&root.join("files"))?, root })
+        Ok(Self { files: Files::open(&root.join("files"))?, is_in_place: false, root })
+    }
+
+    /// One whose files are the user's `folder`.
+    pub fn in_place(root: PathBuf, folder: &Path) -> io::Result<Self> {
+        Ok(Self { files: Files::open(folder)?, is_in_place: true, ..Self::create(root)? })
     }
 
     /// The one at `root`, if it was made ready since this machine started. Workspaces are never synced, so an older
     /// one may have lost any of its writes.
     pub fn reopen(root: &Path) -> Option<Self> {
         let boot = fs::read(root.join("ready")).ok().filter(|boot| !boot.is_empty() && *boot == boot_id());
-        boot.and_then(|_| Files::open(&root.join("files")).ok()).map(|files| Self { files, root: root.to_owned() })
+        boot.and_then(|_| Files::open(&root.join("files")).ok()).map(|files| Self {
+            files,
+            is_in_place: false,
+            root: root.to_owned(),
+        })
     }
 
     pub fn mark_ready(&self) -> io::Result<()> {
