@@ -74,7 +74,7 @@ $defs:
     additionalProperties: false
     properties:
       model: &model {type: string, description: provider/name}
-            cli: {type: [string, array], description: "claude, codex, copilot, gemini, opencode, amp, or the argv of any ACP agent."}
+      cli: {type: [string, array], description: "claude, codex, copilot, gemini, opencode, amp, or the argv of any ACP agent."}
       env: *names
       idle_timeout: *span
       preset: {type: [string, object], description: A JSON file of settings.}
