@@ -134,6 +134,14 @@ pub enum Command {
         #[arg(long)]
         json: bool,
     },
+    /// List, check, explain and fuse sparks
+    #[command(subcommand)]
+    Sparks(SparksCommand),
+    /// List the notes that agents propose, and accept or reject them
+    Memory {
+        #[command(subcommand)]
+        command: Option<MemoryCommand>,
+    },
     /// Write a commented scenario to start from
     Init {
         #[arg(default_value = "scenario.yaml")]
@@ -250,7 +258,7 @@ pub struct Destination {
     pub out: Option<PathBuf>,
 }
 
-#[derive(Args)]
+#[derive(Args, Default)]
 pub struct Manner {
     /// Print the results as one JSON object
     #[arg(long)]
@@ -326,4 +334,76 @@ pub enum Format {
     Atif,
     /// SWE-bench predictions, for one variant and one repeat
     Swebench,
+}
+
+#[derive(Subcommand)]
+pub enum SparksCommand {
+    /// List the library
+    List {
+        /// The scenario whose library it is; by default, one in this folder
+        file: Option<PathBuf>,
+        /// Print a JSON list
+        #[arg(long)]
+        json: bool,
+    },
+    /// Read sparks, and exit 1 if any is broken
+    Check {
+        /// Files or folders; by default, the library
+        paths: Vec<PathBuf>,
+    },
+    /// Print an agent's system prompt and permissions, with the spark behind each part
+    Show {
+        #[command(flatten)]
+        casting: Casting,
+        #[arg(long, default_value = "execute")]
+        phase: troupe_sparks::Phase,
+        /// Print one JSON object
+        #[arg(long)]
+        json: bool,
+    },
+    /// Have a model merge the sparks that an agent names into one, with the same permissions
+    Fuse {
+        #[command(flatten)]
+        casting: Casting,
+        /// As `provider/name`; by default, the agent's own
+        #[arg(long)]
+        model: Option<String>,
+        #[arg(long, value_name = "FILE", default_value = "fused.spark.md")]
+        out: PathBuf,
+    },
+}
+
+#[derive(Args)]
+pub struct Casting {
+    #[command(flatten)]
+    pub scenario: Scenario,
+    /// By default, the first
+    #[arg(long, value_name = "NAME")]
+    pub agent: Option<String>,
+    /// By default, the first
+    #[arg(long, value_name = "NAME")]
+    pub variant: Option<String>,
+    /// By default, the first
+    #[arg(long, value_name = "ID")]
+    pub task: Option<String>,
+}
+
+#[derive(Subcommand)]
+pub enum MemoryCommand {
+    /// List the notes
+    List {
+        /// Print a JSON list
+        #[arg(long)]
+        json: bool,
+    },
+    /// Let agents read these notes from their next run on
+    Accept {
+        #[arg(required = true, value_name = "ID")]
+        ids: Vec<String>,
+    },
+    /// Remove these notes, pending or accepted
+    Reject {
+        #[arg(required = true, value_name = "ID")]
+        ids: Vec<String>,
+    },
 }

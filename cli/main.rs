@@ -8,11 +8,13 @@ mod exit;
 mod export;
 mod inspect;
 mod launch;
+mod memory;
 mod orders;
 mod progress;
 mod results;
 mod safety;
 mod scenario;
+mod sparks;
 mod starter;
 mod terminal;
 
@@ -72,6 +74,8 @@ fn dispatch(command: Command, out: &mut dyn Write) -> Result<Exit, Failure> {
         Command::Rm { runs } => orders::remove(&runs),
         Command::Check { scenario } => scenario::check(&scenario, out),
         Command::Doctor { file, test, json } => doctor::doctor(file, test, json, out),
+        Command::Sparks(command) => sparks::perform(command, out),
+        Command::Memory { command } => memory::perform(command, out),
         Command::Init { file, template } => starter::init(&file, &template),
         Command::Schema => Ok(writeln!(out, "{:#}", troupe_scenarios::json_schema()?).map(|()| Exit::Done)?),
         Command::Plan { scenario, graph: true, .. } => {

@@ -82,8 +82,10 @@ $defs:
       agentMode: {type: string}
       toolbox_path: *names
       toolboxPath: *names
-instructions: {type: string, description: A template that only this agent sees.}
+      instructions: {type: string, description: A template that only this agent sees.}
       sparks: *names
+      select_sparks: {type: [boolean, string, array], description: "Whether to select sparks by the task, or the tags to select among."}
+      memory: {type: [boolean, string, array], description: "Whether it has memory, or which of user, project and agent."}
       tools: *names
       delegates: *names
       mcp: {type: object, additionalProperties: {anyOf: [{type: array}, {$ref: "#/$defs/mcp"}]}}

@@ -236,3 +236,19 @@ fn acpx_completes_a_turn_with_a_permission_request() {
     Ran::from(acpx.output().unwrap()).exits(0).says("session/request_permission").says("finished").says("end_turn");
     assert_eq!(project.read("new.txt"), "hello");
 }
+
+#[test]
+fn a_session_takes_up_an_edited_spark_and_outlives_a_broken_one() {
+    let server = Server::start(|_| Response::text("ok"));
+    let project = Project::served(&server, "agents: {a: {model: lab/a, sparks: [tone]}}");
+    project.write("sparks/tone.spark.md", "---\nid: tone\n---\nWarm.");
+    let mut editor = Editor::open(&project);
+    for next in ["---\nid: tone\n---\nCurt.", "---\nid: to", ""] {
+        editor.prompt("Hello.");
+        project.write("sparks/tone.spark.md", next);
+    }
+    assert_eq!(
+        Vec::from_iter(server.received().iter().map(|sent| sent.said("system").concat())),
+        ["Warm.", "Curt.", "Curt."]
+    );
+}

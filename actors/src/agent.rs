@@ -64,6 +64,9 @@ impl Actor for Agent {
                     }),
                 None => Box::pin(conversation.turn(&prompt)).await,
             };
+        if prompt.turn.phase == troupe_sparks::Phase::Learn && matches!(stop, Ok(StopReason::EndTurn)) {
+            context.learn(position, &prompt.turn);
+        }
         let response = stop.map(PromptResponse::new);
         if let Err(Interrupt::Stalled(patience)) = response {
             return Err(format!("a call stalled for {patience:?}").into());
@@ -155,10 +158,12 @@ impl Conversation {
             let offered = Box::pin(self.context.toolbox_tools(self.position)).await?;
             kit = Arc::new(Kit::new([&kit.tools[..], &offered].concat()));
         }
-        if turn.delegation.is_some() {
-            kit = Arc::new(Kit::new(
-                kit.tools.iter().filter(|tool| turn.tools.contains(&tool.spec().name)).cloned().collect(),
-            ));
+        let stack = self.context.permissions(turn);
+        let is_kept = |name: &troupe_session::Text| {
+            stack.bars_tool(name).is_none() && (turn.delegation.is_none() || turn.tools.contains(name))
+        };
+        if !kit.specs.iter().all(|spec| is_kept(&spec.name)) {
+            kit = Arc::new(Kit::new(kit.tools.iter().filter(|tool| is_kept(&tool.spec().name)).cloned().collect()));
         }
         Ok(kit)
     }

@@ -98,7 +98,9 @@ async fn grade(context: &Context, grader: &Grader) -> Result<Grade, Interrupt> {
     let lay = move || {
         // Each grader sees the team's work, and nothing of another grader's or of its own interrupted attempt.
         if area.begin_grading()? {
-            base.revert(&area, snapshot.map(|snapshot| troupe_journal::Hash(snapshot.changes)), &run.store, |_| true)?;
+            base.revert(&area, snapshot.map(|snapshot| troupe_journal::Hash(snapshot.changes)), &run.store, |_, _| {
+                true
+            })?;
         }
         area.despite_modes(|| {
             tree.map_or(Ok(()), |tree| lay_over(tree, &area.files, &run.store))?;

@@ -54,6 +54,8 @@ pub struct Context {
     /// `None` in a replay, where no call is made.
     pub workspace: Option<Workspace>,
     pub servers: Servers,
+    /// Shared by all work on the workspace, but for a program that is held to a file scope.
+    pub fence: tokio::sync::RwLock<()>,
     pub session: std::sync::OnceLock<ractor::ActorRef<crate::session::Message>>,
 }
 

@@ -62,10 +62,13 @@ pub fn examine(plan: Option<&Plan>, tests: bool, host: &Host) -> Result<Vec<Find
     {
         for agent in variant.agents.iter().chain(variant.judges()) {
             let name = if plan.is_some() { agent.label() } else { agent.provider.name.clone() };
-            let position = findings.iter().position(|finding| finding.name == name).unwrap_or_else(|| {
-                findings.push(examine_agent(&name, agent, variant, of, tests, host));
-                findings.len() - 1
-            });
+            let position = findings
+                .iter()
+                .position(|finding| finding.name == name && (finding.kind == "cli") == agent.cli.is_some())
+                .unwrap_or_else(|| {
+                    findings.push(examine_agent(&name, agent, variant, of, tests, host));
+                    findings.len() - 1
+                });
             let agents = &mut findings[position].agents;
             agents.extend(Some(agent.name.to_string()).filter(|name| plan.is_some() && !agents.contains(name)));
         }

@@ -66,6 +66,7 @@ pub async fn open(
         ledger: ledger.clone(),
         workspace,
         servers: Servers::default(),
+        fence: Default::default(),
         session: Default::default(),
     };
     context.lay_out_toolboxes().await?;

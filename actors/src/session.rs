@@ -14,7 +14,7 @@ use futures_util::FutureExt;
 use ractor::{Actor, ActorProcessingErr, ActorRef, SupervisionEvent};
 use std::{panic::AssertUnwindSafe, sync::Arc};
 use tokio::task::JoinSet;
-use troupe_session::{Brief, Event, Limit, Status, Stop, Text, Turn, Work, conversation, decide};
+use troupe_session::{Event, Limit, Status, Stop, Text, Turn, Work, conversation, decide};
 
 pub struct Session {
     pub run: Arc<RunContext>,
@@ -206,11 +206,9 @@ impl Live {
     }
 
     async fn prompt(&mut self, myself: &ActorRef<Message>, turn: &Arc<Turn>) -> Result<(), Interrupt> {
-        let Brief { trial, scope, .. } = &self.context.brief;
         let failed = |error: &dyn std::fmt::Display| Interrupt::Failed(format!("the agent `{}`: {error}", turn.agent));
         let position = self.context.brief.agent_of(turn).ok_or_else(|| failed(&"it is no longer in the flow"))?;
-        let system =
-            trial.variant.agents[position].system_prompt(scope, turn.phase).map_err(|problem| failed(&problem))?;
+        let system = self.context.brief.system_prompt(position, turn).map_err(|problem| failed(&problem))?;
 
         let seat = self.agents.iter().position(|seat| seat.conversation == turn.conversation).unwrap_or_else(|| {
             self.agents.push(Seat {

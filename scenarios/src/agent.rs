@@ -1,15 +1,15 @@
 //! One member of the team: its model, its guidance and its tools.
 
 use crate::{
-    Cli, McpServer, Node, Origin, Price, Problem, Provider, Recipe, Scope, Template,
+    Cli, Guidance, McpServer, Node, Origin, Price, Problem, Provider, Scope, Template,
     catalog::{self, Facts},
+    library::Library,
     preset::{Preset, PresetLimits},
     provider::Span,
 };
 use serde::{Deserialize, Serialize};
 use serde_json::{Value as Json, json};
-use std::{collections::HashMap, path::PathBuf, sync::Arc};
-use troupe_sparks::{Phase, Spark, Stack};
+use std::{path::PathBuf, sync::Arc};
 
 #[derive(Debug)]
 pub struct Agent {
@@ -26,7 +26,7 @@ pub struct Agent {
     pub not_applied: Vec<String>,
     pub(crate) preset_limits: PresetLimits,
     pub instructions: Option<Template>,
-    pub stack: Stack,
+    pub guidance: Guidance,
     /// Those that the agent or its sparks ask for, each with where.
     pub tools: Vec<(String, Origin)>,
     pub mcp: Vec<McpServer>,
@@ -89,6 +89,8 @@ pub(crate) struct Spec {
     instructions: Option<String>,
     #[serde(default)]
     sparks: Vec<String>,
+    select_sparks: Option<serde::de::IgnoredAny>,
+    memory: Option<serde::de::IgnoredAny>,
     #[serde(default)]
     tools: Vec<String>,
     #[serde(default)]
@@ -104,28 +106,6 @@ pub(crate) struct Spec {
     price: Option<serde::de::IgnoredAny>,
     context: Option<Overflow>,
     context_window: Option<u64>,
-}
-
-/// Parses each spark once, however many variants use it.
-pub(crate) struct Library<'a> {
-    pub recipe: &'a mut Recipe,
-    parsed: HashMap<String, Arc<Spark>>,
-}
-
-impl<'a> Library<'a> {
-    pub fn new(recipe: &'a mut Recipe) -> Self {
-        Self { recipe, parsed: HashMap::new() }
-    }
-
-    fn spark(&mut self, name: &str) -> Result<Arc<Spark>, Problem> {
-        if let Some(spark) = self.parsed.get(name) {
-            return Ok(spark.clone());
-        }
-        let text = self.recipe.spark(name)?;
-        let spark = Spark::parse(text)
-            .map_err(|error| Origin::line(name, text, error.line).problem(&error).help(error.help))?;
-        Ok(self.parsed.entry(name.to_owned()).or_insert(Arc::new(spark)).clone())
-    }
 }
 
 impl Agent {
@@ -150,7 +130,7 @@ impl Agent {
         };
         let model = model.as_str();
         let preset_tools = if cli.is_some() { Vec::new() } else { preset.own_tools() };
-        let not_applied = Cli::not_applied(cli.as_ref(), node, &preset)?;
+        let mut not_applied = Cli::not_applied(cli.as_ref(), node, &preset)?;
         if spec.temperature.is_some_and(|temperature| temperature < 0.0) {
             return Err(node.nearest(&["temperature"]).problem("a temperature cannot be negative"));
         }
@@ -167,14 +147,18 @@ impl Agent {
         let mut tools: indexmap::IndexMap<String, Origin> =
             spec.tools.into_iter().enumerate().map(|(index, tool)| (tool, place("tools", index))).collect();
         tools.extend(preset_tools.into_iter().map(|tool| (tool, node.nearest(&["preset"]).place().clone())));
-        let mut stack = Stack::default();
-        for (index, name) in spec.sparks.iter().enumerate() {
-            let spark = library.spark(name).map_err(|problem| problem.at(&place("sparks", index)))?;
-            for tool in &spark.requested_tools {
-                tools.entry(tool.clone()).or_insert_with(|| place("sparks", index));
+        let given = |key, value: Option<serde::de::IgnoredAny>| value.and(node.get(key));
+        let (select, memory) = (given("select_sparks", spec.select_sparks), given("memory", spec.memory));
+        let guidance = Guidance::resolve(name, node, &spec.sparks, [select, memory], library)?;
+        for spark in guidance.named().sparks() {
+            // The others come with what they belong to: a server, a toolbox, `delegates`.
+            for tool in spark.requested_tools.iter().filter(|tool| !tool.contains("__") && *tool != "delegate") {
+                tools.entry(tool.clone()).or_insert_with(|| node.nearest(&["sparks"]).place().clone());
             }
-            stack.push(spark);
+            not_applied
+                .extend(spark.unmatched.iter().map(|tool| format!("the tool `{tool}` of the spark `{}`", spark.id)));
         }
+        tools.extend((!guidance.memory.is_empty()).then(|| ("remember".to_owned(), Origin::default())));
         tools.retain(|_, _| cli.is_none());
         let roots = spec.toolbox_path.unwrap_or(preset.toolbox_path);
         let roots = roots.iter().flat_map(|roots| roots.split(':')).filter(|root| !root.is_empty());
@@ -197,7 +181,8 @@ impl Agent {
                 .instructions
                 .map(|text| Template::new(&text, node.nearest(&["instructions"]).place()))
                 .transpose()?,
-            stack,
+            guidance,
+
             tools: tools.into_iter().collect(),
             mcp,
             delegates: (0..).zip(spec.delegates).map(|(index, name)| (name, place("delegates", index))).collect(),
@@ -208,10 +193,8 @@ impl Agent {
         })
     }
 
-    /// The instructions, rendered for a task, within the spark stack composed for `phase`.
-    pub fn system_prompt(&self, scope: &Scope, phase: Phase) -> Result<String, Problem> {
-        let instructions = self.instructions.as_ref().map(|instructions| instructions.render(scope)).transpose()?;
-        Ok(self.stack.compose(&instructions.unwrap_or_default(), phase))
+    pub fn instructions_for(&self, scope: &Scope) -> Result<Arc<str>, Problem> {
+        Ok(self.instructions.as_ref().map(|instructions| instructions.render(scope)).transpose()?.unwrap_or_default())
     }
 
     /// What decides the agent's replies. Addresses, keys and prices do not.
@@ -224,7 +207,7 @@ impl Agent {
             "mode": self.mode,
             "toolbox": (!self.toolbox.is_empty()).then_some(true),
             "instructions": self.instructions,
-            "sparks": self.stack.sparks(),
+            "guidance": self.guidance.content(),
             "tools": self.tools.iter().map(|(name, _)| name).collect::<Vec<_>>(),
             "mcp": self.mcp,
             "delegates": self.delegates.iter().map(|(name, _)| name).collect::<Vec<_>>(),
@@ -267,7 +250,8 @@ impl Agent {
 
     /// To the workspace. A tool that is not known to only read is taken to write.
     pub fn can_write(&self) -> bool {
-        let only_reads = |tool: &str| matches!(tool, "read_file" | "list_files" | "search" | "ask_human" | "ssh");
+        let only_reads =
+            |tool: &str| matches!(tool, "read_file" | "list_files" | "search" | "ask_human" | "ssh" | "remember");
         self.tools.iter().any(|(tool, _)| !only_reads(tool)) || self.starts_processes()
     }
 }

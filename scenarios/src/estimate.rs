@@ -100,5 +100,5 @@ impl Variant {
 
 fn preamble(agent: &Agent) -> u64 {
     let instructions = agent.instructions.as_ref().map_or("", |instructions| instructions.source());
-    agent.stack.compose(instructions, troupe_sparks::Phase::Execute).len() as u64 / 4
+    agent.guidance.named().compose(instructions, troupe_sparks::Phase::Execute).len() as u64 / 4
 }

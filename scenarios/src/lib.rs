@@ -1,7 +1,7 @@
 //! The scenario language: schema, matrix, flow graph, graders and statistics.
 //!
 //! [`Recipe`] is what the user wrote, [`Outline`] is its matrix and tasks, and [`Plan`] is all of it resolved and
-//! checked. This crate reads the scenario's own files, and does no other I/O.
+//! checked. This crate reads the scenario's own files, sparks and memory, and does no other I/O than proposing notes.
 
 mod agent;
 pub mod catalog;
@@ -13,8 +13,11 @@ mod document;
 mod estimate;
 mod flow;
 mod graders;
+mod guidance;
+mod library;
 mod matrix;
 mod mcp;
+mod memory;
 mod outline;
 mod output;
 mod output_schema;
@@ -44,7 +47,10 @@ pub use document::Node;
 pub use estimate::Estimate;
 pub use flow::{AgentStep, Cue, Flow, Order, ScreenSize, Seat, Stage, Step, StepKind, Terminal, Vote};
 pub use graders::{Grade, Grader, Judge, Rule, RunRule};
+pub use guidance::Guidance;
+pub use library::{Shelf, home, read_spark, shelf, spark_files};
 pub use mcp::{McpServer, Transport};
+pub use memory::{Note, Reach};
 pub use outline::Outline;
 pub use output::{Ending, Output, Ran, Said};
 pub use output_schema::OutputSchema;

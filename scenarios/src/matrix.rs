@@ -10,11 +10,13 @@ use serde_json::Value as Json;
 
 const MAX_VARIANTS: usize = 10_000;
 
-const SETTINGS: [&str; 18] = [
+const SETTINGS: [&str; 20] = [
     "model",
     "cli",
     "instructions",
     "sparks",
+    "select_sparks",
+    "memory",
     "tools",
     "delegates",
     "mcp",

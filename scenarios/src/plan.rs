@@ -2,7 +2,7 @@
 
 use crate::{
     Change, Digest, Ending, Input, Origin, Outline, Output, Problem, Ran, Recipe, Scope, Task, Tasks, Template,
-    Variant, agent::Library, digest::Twins, matrix::Axis,
+    Variant, digest::Twins, library::Library, matrix::Axis,
 };
 use indexmap::IndexMap;
 use std::{collections::HashSet, path::PathBuf, sync::Arc};

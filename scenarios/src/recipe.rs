@@ -22,7 +22,7 @@ pub struct Recipe {
     /// What was done to the scenario after its run had started, oldest first.
     #[serde(default)]
     pub changes: Vec<Change>,
-    /// Each spark and policy file that the scenario names.
+    /// All that it reads beside itself: sparks, presets, policy and memory.
     texts: BTreeMap<String, String>,
 }
 
@@ -73,23 +73,22 @@ impl Recipe {
         Ok(document)
     }
 
-    /// A spark's text, by its bundled name or its path.
-    pub(crate) fn spark(&mut self, name: &str) -> Result<&str, Problem> {
-        if !self.texts.contains_key(name) && !name.contains(['/', '.']) {
-            let bundled = troupe_sparks::BUNDLED.iter().find(|(id, _)| *id == name);
-            let (_, text) =
-                bundled.ok_or_else(|| Problem::unknown("spark", name, troupe_sparks::BUNDLED.map(|(id, _)| id)))?;
-            self.texts.insert(name.to_owned(), (*text).to_owned());
-        }
-        self.text_of(name)
-    }
-
     /// A file's text, as it was when the recipe first read it.
     pub(crate) fn text_of(&mut self, path: &str) -> Result<&str, Problem> {
-        if !self.texts.contains_key(path) {
-            self.texts.insert(path.to_owned(), read_text(&self.locate(path), MAX_SCENARIO_BYTES)?);
+        let file = self.locate(path);
+        self.frozen(path, || read_text(&file, MAX_SCENARIO_BYTES))
+    }
+
+    /// What `read` gave when `key` was first asked for.
+    pub(crate) fn frozen(
+        &mut self,
+        key: &str,
+        read: impl FnOnce() -> Result<String, Problem>,
+    ) -> Result<&str, Problem> {
+        if !self.texts.contains_key(key) {
+            self.texts.insert(key.to_owned(), read()?);
         }
-        Ok(&self.texts[path])
+        Ok(&self.texts[key])
     }
 }
 

@@ -1,9 +1,9 @@
 //! One variant, resolved: the team, its flow, its workspace, its limits and its graders.
 
 use crate::{
-    Agent, Command, Digest, Flow, Grader, Node, Origin, Problem, Safety, Scope, StepKind, Template, Workspace,
-    agent::{self, Library},
+    Agent, Command, Digest, Flow, Grader, Node, Origin, Problem, Safety, Scope, StepKind, Template, Workspace, agent,
     document::Value,
+    library::Library,
     matrix::Point,
     provider::{Provider, Span},
 };
@@ -101,6 +101,8 @@ impl Variant {
                 .help("add `agents: {solver: {model: openai/gpt-5-mini}}`"));
         }
 
+        let source = workspace.get("copy").or(workspace.get("git")).and_then(Node::as_text);
+        library.workspace = source.filter(|source| !source.contains("{{")).map(|source| library.recipe.locate(source));
         let mut cast = Vec::<Agent>::new();
         let mut enlist = |cast: &mut Vec<Agent>, name: &str, origin: &Origin| {
             if let Some(position) = cast.iter().position(|agent| *agent.name == *name) {

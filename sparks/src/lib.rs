@@ -1,11 +1,16 @@
 //! Sparks: Markdown guidance, stacked and composed for each phase.
 
 mod bundled;
+mod header;
+mod permissions;
 mod phase;
+mod selection;
 mod spark;
 mod stack;
 
 pub use bundled::BUNDLED;
+pub use permissions::{FileScope, Use};
 pub use phase::Phase;
+pub use selection::select;
 pub use spark::{ParseError, Spark};
-pub use stack::Stack;
+pub use stack::{Layer, Stack};

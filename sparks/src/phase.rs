@@ -39,3 +39,12 @@ impl fmt::Display for Phase {
         f.write_str(self.words().0)
     }
 }
+
+impl std::str::FromStr for Phase {
+    type Err = String;
+
+    fn from_str(name: &str) -> Result<Self, String> {
+        let unknown = || format!("`{name}` is none of {}", Self::ALL.map(|phase| phase.words().0).join(", "));
+        Self::ALL.into_iter().find(|phase| phase.words().0.eq_ignore_ascii_case(name)).ok_or_else(unknown)
+    }
+}

@@ -1,14 +1,26 @@
-//! Reads one `.spark.md` file: a flat header, a body, and a section for any phase.
+//! Reads one spark: a header, a body, and a section for any phase.
 
-use crate::Phase;
-use serde::Serialize;
+use crate::{FileScope, Phase, header::Header, permissions::tools_for};
+use serde_json::{Value as Json, json};
 use std::sync::Arc;
 
-#[derive(Debug, Clone, PartialEq, Serialize)]
+#[derive(Debug, Clone, Default, PartialEq)]
 pub struct Spark {
     pub id: Arc<str>,
     pub role: Option<String>,
+    /// These and `allowed_tools` have troupe's names.
     pub requested_tools: Vec<String>,
+    pub allowed_tools: Option<Vec<String>>,
+    /// The names in either that troupe has no tool for.
+    pub unmatched: Vec<String>,
+    /// A path must satisfy each.
+    pub scopes: Vec<FileScope>,
+    /// These three are for selection alone.
+    pub when_to_use: String,
+    pub phases: Vec<Phase>,
+    pub tags: Vec<String>,
+    /// Whether selection always takes it.
+    pub is_general: bool,
     /// Everything outside the phase sections.
     pub body: String,
     /// Each with its heading.
@@ -24,55 +36,69 @@ pub struct ParseError {
     pub help: &'static str,
 }
 
-/// Keys that describe a spark to its reader and change nothing in a stack.
-const DESCRIPTIVE_KEYS: [&str; 5] = ["name", "whenToUse", "phases", "tags", "modelPreference"];
-const HEADER_HELP: &str = "a spark starts with a line `---`, then `id: NAME`, then another line `---`";
-
-impl Spark {
-    pub fn parse(text: &str) -> Result<Self, ParseError> {
-        let error = |line, message: String, help| ParseError { line, message, help };
-        let text = text.replace("\r\n", "\n").replace('\r', "\n");
-        let mut lines = (1..).zip(text.lines());
-        match lines.find(|(_, line)| !line.trim().is_empty()).map(|(number, line)| (number, line.trim())) {
-            Some((_, "---")) => {}
-            Some((number, "---json")) => {
-                let message = "this version cannot enforce the permissions of a `---json` header".into();
-                return Err(error(number, message, HEADER_HELP));
-            }
-            _ => return Err(error(1, "the spark has no header".into(), HEADER_HELP)),
-        }
-        let (mut id, mut role, mut requested_tools) = (None, None, Vec::new());
-        loop {
-            let (number, line) = lines.next().ok_or_else(|| error(1, "the header never ends".into(), HEADER_HELP))?;
-            let line = line.trim();
-            if line == "---" {
-                break;
-            }
-            match line.split_once(':').map(|(key, value)| (key.trim(), value.trim())) {
-                _ if line.is_empty() || line.starts_with('#') => {}
-                Some(("id", value)) => id = Some(value).filter(|id| !id.is_empty()),
-                Some(("agentRole", value)) => role = Some(value.to_owned()).filter(|role| !role.is_empty()),
-                Some(("requestedToolIds", value)) => requested_tools = list(value),
-                Some((key, _)) if DESCRIPTIVE_KEYS.contains(&key) => {}
-                Some((key, _)) => {
-                    let help = "use id, name, whenToUse, phases, tags, modelPreference, agentRole or requestedToolIds";
-                    return Err(error(number, format!("unknown header key `{key}`"), help));
-                }
-                None => {
-                    let help = "write each header line as `key: value`, and end the header with a line `---`";
-                    return Err(error(number, "this header line has no key".into(), help));
-                }
-            }
-        }
-        let id = id.ok_or_else(|| error(1, "the header has no `id`".into(), HEADER_HELP))?.into();
-        let (body, sections) = split_sections(lines.map(|(_, line)| line));
-        Ok(Self { id, role, requested_tools, body, sections })
+impl ParseError {
+    pub(crate) fn new(line: usize, message: impl Into<String>, help: &'static str) -> Self {
+        Self { line, message: message.into(), help }
     }
 }
 
-fn list(value: &str) -> Vec<String> {
-    let items = value.trim_matches(['[', ']']).split(',').map(str::trim);
-    items.filter(|item| !item.is_empty()).map(str::to_owned).collect()
+impl Spark {
+    pub fn parse(text: &str) -> Result<Self, ParseError> {
+        Self::read(text, false)
+    }
+
+    /// For a `SKILL.md`.
+    pub fn parse_skill(text: &str) -> Result<Self, ParseError> {
+        Self::read(text, true)
+    }
+
+    /// For text with no header, such as an `AGENTS.md`.
+    pub fn general(id: &str, text: &str) -> Self {
+        let (body, sections) = split_sections(text.lines());
+        Self { id: id.into(), is_general: true, body, sections, ..Self::default() }
+    }
+
+    fn read(text: &str, is_skill: bool) -> Result<Self, ParseError> {
+        let text = text.replace("\r\n", "\n").replace('\r', "\n");
+        let lines = Vec::from_iter((1..).zip(text.lines()));
+        let (header, rest) = Header::read(&lines, is_skill)?;
+        let (body, sections) = split_sections(rest.iter().map(|(_, line)| *line));
+        let phases =
+            header.phases.iter().map(|name| name.parse::<Phase>()).collect::<Result<_, _>>().map_err(|unknown| {
+                let line = lines.iter().find(|(_, line)| line.contains("phases")).map_or(1, |(number, _)| *number);
+                ParseError::new(line, unknown, "name one of those phases")
+            })?;
+        let own =
+            |names: &Vec<String>| Vec::from_iter(names.iter().flat_map(|name| tools_for(name)).map(str::to_owned));
+        let (allowed_tools, mut scopes) = (header.allowed_tools.as_ref().map(own), header.file_access_scope);
+        // With no tool for writing and no word on files, it may not write through a command either.
+        let writes = |tool: &String| tools_for("write_code_file").contains(&tool.as_str());
+        if scopes.is_empty() && allowed_tools.as_ref().is_some_and(|allowed| !allowed.iter().any(writes)) {
+            scopes.push(FileScope::read_only());
+        }
+        let names = header.requested_tool_ids.iter().chain(header.allowed_tools.iter().flatten());
+        let unmatched = std::collections::BTreeSet::from_iter(names.filter(|name| tools_for(name).is_empty()).cloned());
+        Ok(Self {
+            id: header.id.into(),
+            role: header.agent_role.filter(|role| !role.is_empty()),
+            requested_tools: own(&header.requested_tool_ids),
+            allowed_tools,
+            unmatched: unmatched.into_iter().collect(),
+            scopes,
+            when_to_use: header.when_to_use,
+            phases,
+            tags: header.tags,
+            is_general: false,
+            body,
+            sections,
+        })
+    }
+
+    /// What it does to a turn. Its permissions are text, so that an empty list is not taken for an absent one.
+    pub fn content(&self) -> Json {
+        let permissions = json!([self.allowed_tools, self.scopes]).to_string();
+        json!([self.id, self.role, self.requested_tools, permissions, self.body, self.sections])
+    }
 }
 
 /// A phase's section runs from its heading to the next heading of level one or two.
@@ -133,7 +159,10 @@ mod tests {
             ("Just prose.", 1, "no header"),
             ("---\nid: a\n", 1, "never ends"),
             ("---\nname: a\n---\n", 1, "no `id`"),
-            ("---\nid: a\nallowedTools: search\n---\n", 3, "unknown header key `allowedTools`"),
+            ("---\nid: a\nallowTools: search\n---\n", 3, "unknown field `allowTools`"),
+            ("---\nid: a\nphases: dream\n---\n", 3, "`dream` is none of"),
+            ("---json\n{\"id\": \"a\",\n}\n---\n", 3, "not a JSON object"),
+            ("---json\n{\"id\": \"a\",\n\"fileAccessScope\": {\"forbiddenRefs\": [\"x\"]}}\n---\n", 3, "no list `x`"),
             ("---\nid: a\nprose\n---\n", 3, "no key"),
         ] {
             let error = Spark::parse(text).unwrap_err();

@@ -85,15 +85,31 @@ pub async fn turn(
         refusal: None,
     };
     let (mut running, mut unopened) = (context.servers.clis.lock().await.remove(&turn.conversation), None);
-    let ended = exchange.hold(&mut running, &mut unopened).await;
-    // A conversation that is one step's own is loaded again if need be, so that a long list leaves no crowd behind.
-    if let Some(running) = running.take_if(|_| ended.is_ok() && !cli.is_amp() && !turn.conversation.contains('@')) {
-        context.servers.clis.lock().await.insert(turn.conversation.clone(), running);
-    }
-    let log = match running.map(|running| running.process).or(unopened) {
-        Some(process) => process.stop().await,
-        None => String::new(),
+    let stack = context.permissions(turn);
+    // One whose writes may be undone must be gone by then. A conversation that is one step's own is loaded again if need
+    // be, so that a long list leaves no crowd behind.
+    let stays = !cli.is_amp() && !stack.limits_files() && !turn.conversation.contains('@');
+    let held = context.fenced(&stack, async {
+        let ended = exchange.hold(&mut running, &mut unopened).await;
+        if let Some(running) = running.take_if(|_| ended.is_ok() && stays) {
+            context.servers.clis.lock().await.insert(turn.conversation.clone(), running);
+        }
+        match running.take().map(|running| running.process).or(unopened.take()) {
+            Some(process) => (ended, process.stop().await),
+            None => (ended, String::new()),
+        }
+    });
+    let ((ended, log), undone) = match held.await {
+        Ok(held) => held,
+        Err(interrupt) => return Ok(Err(interrupt)),
     };
+    if let Some(undone) = undone {
+        let call = ToolCall { id: Text::default(), name: "cli".into(), arguments: Text::default() };
+        let passage =
+            Passage { context, agent: position, turn, tools: &[], place: &exchange.minutes.next_reply, call: &call };
+        // A journal that cannot be written halts the run by itself.
+        let _ = passage.report_undone(&undone).await;
+    }
     let failure = match ended {
         Ok(finish) => return Ok(Ok(finish)),
         Err(Setback::Troupe(interrupt)) => return Ok(Err(interrupt)),
@@ -156,8 +172,7 @@ impl Exchange<'_> {
                 self.check_reply(&ending, usage.map_or(0, |usage| usage.total()))?;
             }
             let (mut events, cost) = self.bill(&ending, usage);
-            continuation = refusal
-                .map(|refusal| format!("Your last tool call was refused: {refusal}\n\n{}", DENIED.trim_end()).into());
+            continuation = refusal.map(|refusal| format!("{} {refusal}", DENIED.trim_end()).into());
             let notice = continuation.clone().or(cut.as_ref().map(|_| "The time is up.".into()));
             events.extend(notice.map(|notice| self.minutes.said(Answer::Notice(notice))));
             context.ledger.record_with(events, |_| Vec::new())?;

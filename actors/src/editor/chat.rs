@@ -56,6 +56,9 @@ impl EditorChat {
 
     /// Leaves the trial concluded, failed or paused, with no turn open.
     fn perform(&self, prompt: Text, editor: &Editor, host: &Host) -> Result<(), Error> {
+        for problem in self.ticket.team.variant.agents.iter().flat_map(|agent| agent.guidance.refresh()) {
+            eprintln!("A spark stays as it was: {problem}");
+        }
         let (brief, relay) = (self.ticket.brief()?, Relay::new(self.log.clone(), editor.clone()));
         let context =
             RunContext { in_place: Some(self.files.clone()), ..RunContext::new(host, self.stage.folder().clone())? };

@@ -47,7 +47,9 @@ impl Passage<'_> {
 
     pub async fn pass(self) -> Result<Answer, Interrupt> {
         let outcome = match self.request() {
-            _ if self.context.ledger.was_begun(self.place) => Err(UNKNOWN.trim_end().to_owned()),
+            _ if self.context.ledger.was_begun(self.place) => {
+                Box::pin(self.fenced(async { Ok(Err(UNKNOWN.trim_end().to_owned())) })).await?
+            }
             Some(Ok(request)) => self.rule_and_act(request).await?,
             Some(Err(mistake)) => Err(mistake),
             None => {
@@ -73,13 +75,32 @@ impl Passage<'_> {
         self.context.may_go_on()?;
         let ruling = Ruling::on(&request, self, &self.context.workspace()?.area);
         let has_effect = ruling.has_effect;
-        let outcome =
-            if let Some(refusal) = self.decide(ruling).await? { Err(refusal) } else { self.act(request).await? };
+        let outcome = match self.decide(ruling).await? {
+            Some(refusal) => Err(refusal),
+            None if ruling::runs_here(&request, self) => Box::pin(self.fenced(self.act(request))).await?,
+            None if matches!(request, Request::Files { .. }) => {
+                let _shared = self.context.fence.read().await;
+                self.act(request).await?
+            }
+            None => self.act(request).await?,
+        };
         if has_effect {
             // Its result is recorded all the same.
             let _ = self.context.ledger.check_room();
         }
         Ok(outcome)
+    }
+
+    /// Does `work` within the turn's file scopes. What had to be undone counts as a denial.
+    async fn fenced(&self, work: impl Future<Output = Result<Outcome, Interrupt>>) -> Result<Outcome, Interrupt> {
+        let (outcome, undone) = self.context.fenced(&self.context.permissions(self.turn), work).await?;
+        let Some(undone) = undone else { return outcome };
+        self.report_undone(&undone).await?;
+        Ok(Err(format!("{undone}\n\n{}", outcome?.unwrap_or_else(|error| error))))
+    }
+
+    pub async fn report_undone(&self, undone: &str) -> Result<(), Interrupt> {
+        self.context.ledger.decide(self.decision(Ruling::block("spark-scope", undone))).await
     }
 
     /// For a call that a CLI asks to make itself. The refusal, if it may not.
@@ -118,6 +139,18 @@ impl Passage<'_> {
         let longest = context.brief.trial.variant.limits.command_timeout;
         let told = |ran: Ran| Ok(ran.to_string());
         match request {
+            Request::Files { access: Access::Read, work, .. } if context.permissions(self.turn).hides_files() => {
+                let stack = context.permissions(self.turn);
+                let files = context
+                    .workspace()?
+                    .area
+                    .files
+                    .without(move |path| stack.bars(troupe_sparks::Use::Read, path).is_some());
+                context.work(longest, blocking(move || work(&files.map_err(|error| error.to_string())?))).await?
+            }
+            Request::Remember { text, scope } => {
+                Ok(context.propose(self.agent, scope, &text).map(|()| "proposed".to_owned()))
+            }
             Request::Files { access: Access::Glance, work, .. } => Ok(work(&context.workspace()?.area.files)),
             Request::Files { access, work, .. } => {
                 let area = context.workspace()?.area.clone();

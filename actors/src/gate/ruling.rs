@@ -6,6 +6,7 @@ use troupe_acp::Action;
 use troupe_policy::{Judgement, Setting};
 use troupe_scenarios::{Transport, command_line};
 use troupe_session::{Level, Text};
+use troupe_sparks::Use;
 use troupe_tools::{Access, Request};
 
 pub struct Ruling {
@@ -20,6 +21,14 @@ pub struct Ruling {
 
 impl Ruling {
     pub fn on(request: &Request, passage: &Passage, area: &troupe_workspace::Area) -> Self {
+        let ruling = Self::by_policy(request, passage, area);
+        match spark_objection(request, passage, area).filter(|_| ruling.level != Level::Block) {
+            Some(why) => Self { subject: ruling.subject, ..Self::block("spark-scope", &why) },
+            None => ruling,
+        }
+    }
+
+    fn by_policy(request: &Request, passage: &Passage, area: &troupe_workspace::Area) -> Self {
         let guard = &passage.context.team.guard;
         match request {
             Request::Files { access, paths, .. } => {
@@ -65,6 +74,9 @@ impl Ruling {
                 is_enforced: guard.is_enforced(),
                 ..Self::new(Level::Allow, "toolbox", "the scenario gives this program, and it runs in the sandbox")
             },
+            Request::Remember { text, .. } => {
+                Self { subject: text.clone(), ..Self::new(Level::Allow, "memory", "a note waits for a person") }
+            }
             Request::Question(question) => {
                 Self { subject: question.clone(), ..Self::new(Level::Allow, "question", "asking changes nothing") }
             }
@@ -109,6 +121,13 @@ impl Ruling {
                 .iter()
                 .any(|server| names(&server.name) && (server.is_local() || server.allow.iter().any(|tool| names(tool))))
         };
+        let tool = match action {
+            Action::Run(_) => Some("run_command"),
+            Action::Write(_) => Some("write_file"),
+            Action::Look(_) | Action::Other(_) => None,
+        };
+        let stack = passage.context.permissions(passage.turn);
+        let barrer = tool.and_then(|tool| stack.bars_tool(tool));
         let ruling = match action {
             Action::Run(argv) => Self::on(&Request::Command { argv, timeout: None }, passage, area),
             Action::Write(paths) => Self::on(
@@ -125,6 +144,13 @@ impl Ruling {
             Action::Other(subject) => {
                 Self { subject, ..Self::new(Level::Confirm, "cli-outward", "this may reach outside the workspace") }
             }
+        };
+        let ruling = match barrer {
+            Some(spark) => Self {
+                subject: ruling.subject,
+                ..Self::block("spark-tools", &format!("the spark `{spark}` does not allow this kind of tool"))
+            },
+            None => ruling,
         };
         Self { is_enforced: passage.context.team.guard.is_enforced(), ..ruling }
     }
@@ -154,6 +180,33 @@ impl Ruling {
             ..Self::new(level, &judgement.rule, &judgement.why)
         }
     }
+}
+
+/// Whether it is carried out by a program in the workspace, whose use of files the gate cannot foresee.
+pub fn runs_here(request: &Request, passage: &Passage) -> bool {
+    match request {
+        Request::Mcp { server, .. } => passage.context.server((passage.agent, *server)).is_local(),
+        _ => matches!(request, Request::Command { .. } | Request::Toolbox { .. }),
+    }
+}
+
+fn spark_objection(request: &Request, passage: &Passage, area: &troupe_workspace::Area) -> Option<String> {
+    let stack = Some(passage.context.permissions(passage.turn)).filter(|stack| stack.limits_files())?;
+    let Request::Files { access, paths, .. } = request else {
+        let why = "a spark limits your files, and troupe never undoes a program's changes in a person's own folder";
+        return (area.is_in_place && runs_here(request, passage)).then(|| why.to_owned());
+    };
+    paths.iter().find_map(|path| {
+        let Some(real) = area.files.real(&area.files.relative(path)) else {
+            return Some(format!("{path} leads nowhere"));
+        };
+        let (wanted, verb) = match access {
+            Access::Write => (Use::Write, "write"),
+            _ if real.as_os_str().is_empty() || area.files.dir.is_dir(&real) => (Use::Enter, "read"),
+            _ => (Use::Read, "read"),
+        };
+        stack.bars(wanted, &real).map(|spark| format!("the spark `{spark}` does not let you {verb} {path}"))
+    })
 }
 
 fn leads_out(path: &Path) -> bool {

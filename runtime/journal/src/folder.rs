@@ -27,8 +27,7 @@ pub struct Frozen {
 impl RunFolder {
     /// `$TROUPE_HOME`, or troupe's own folder in the platform's data folder.
     pub fn home() -> Result<PathBuf, Error> {
-        let named = std::env::var_os("TROUPE_HOME").filter(|home| !home.is_empty()).map(PathBuf::from);
-        named.or_else(|| Some(dirs::data_dir()?.join("troupe"))).ok_or(Error::NoHome)
+        troupe_scenarios::home().ok_or(Error::NoHome)
     }
 
     /// Makes a folder that only its user can enter, and gives the new run's id. Ids sort by time.

@@ -3,6 +3,7 @@
 use crate::{Event, Part, State, Text, Turn, prompts};
 use std::sync::Arc;
 use troupe_scenarios::{Digest, Flow, Grade, Output, Problem, Scope, Step, Template, Trial, Variant};
+use troupe_sparks::Stack;
 
 /// Who judges a trial: the graders of `variant`, each with the digest under which its score is recorded.
 pub struct Panel {
@@ -38,6 +39,17 @@ impl Brief {
         }
         let seats = &self.flow().steps[self.flow().position(&turn.key.step)?].as_agent()?.seats;
         Some(seats[turn.key.copy as usize % seats.len()].agent)
+    }
+
+    /// The sparks in force for `turn`.
+    pub fn stack(&self, turn: &Turn) -> Stack {
+        let agent = self.agent_of(turn).map(|position| &self.trial.variant.agents[position]);
+        agent.map(|agent| agent.guidance.stack(&self.input, turn.phase)).unwrap_or_default()
+    }
+
+    /// The instructions of the agent at `position`, within the stack for `turn`.
+    pub fn system_prompt(&self, position: usize, turn: &Turn) -> Result<String, Problem> {
+        Ok(self.stack(turn).compose(&self.trial.variant.agents[position].instructions_for(&self.scope)?, turn.phase))
     }
 
     /// The schema that the reply to `turn` must follow.

@@ -179,7 +179,9 @@ impl Casting<'_> {
 
 impl Brief {
     /// The events that open a turn: its sparks, and then the turn.
-    pub fn open_turn(&self, turn: Turn) -> Vec<Event> {
+    pub fn open_turn(&self, mut turn: Turn) -> Vec<Event> {
+        let stack = self.stack(&turn);
+        turn.tools.retain(|tool| stack.bars_tool(tool).is_none());
         let applied = self.sparks_of(&turn).map(|spark| Event::SparkApplied { turn: turn.key.clone(), spark });
         Vec::from_iter(applied).into_iter().chain([Event::TurnStarted(Arc::new(turn))]).collect()
     }
@@ -191,7 +193,6 @@ impl Brief {
     }
 
     fn sparks_of(&self, turn: &Turn) -> impl DoubleEndedIterator<Item = Text> {
-        let agent = self.trial.variant.agents.iter().find(|agent| agent.name == turn.agent);
-        agent.into_iter().flat_map(|agent| agent.stack.sparks()).map(|spark| spark.id.clone())
+        Vec::from_iter(self.stack(turn).sparks().map(|spark| spark.id.clone())).into_iter()
     }
 }

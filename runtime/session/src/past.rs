@@ -149,7 +149,7 @@ pub fn describe_request(brief: &Brief, events: &[Event], place: &Place) -> Strin
     else {
         return String::new();
     };
-    let system = agent.system_prompt(&brief.scope, turn.phase).unwrap_or_default();
+    let system = brief.agent_of(turn).and_then(|position| brief.system_prompt(position, turn).ok()).unwrap_or_default();
     let setup = format!(
         "model: {}/{}\n{:#?}\ntools: {}\n[system]\n{system}\n",
         agent.provider.name,

@@ -243,6 +243,11 @@ impl State {
         self.delegated.iter().find(|child| child.turn.key == *key)
     }
 
+    /// A turn that is under way, and its reply so far.
+    pub fn under_way(&self, key: &TurnKey) -> Option<&TurnState> {
+        self.delegated(key).or_else(|| self.step(&key.step)?.turns().find(|last| last.turn.key == *key))
+    }
+
     /// How many times a grader has given no score.
     pub fn failures_of(&self, grader: &str) -> u32 {
         self.unscored.iter().filter(|name| ***name == *grader).count() as u32

@@ -7,6 +7,7 @@ mod edit_file;
 mod list_files;
 mod patch;
 mod read_file;
+mod remember;
 mod run_command;
 mod search;
 mod ssh;
@@ -36,5 +37,6 @@ pub fn built_in() -> Vec<Arc<dyn Tool>> {
         tool::of::<apply_patch::ApplyPatch>(),
         tool::of::<run_command::RunCommand>(),
         tool::of::<ask_human::AskHuman>(),
+        tool::of::<remember::Remember>(),
     ]
 }

@@ -42,6 +42,10 @@ pub enum Request {
         input: String,
     },
     Question(String),
+    Remember {
+        text: String,
+        scope: Option<troupe_scenarios::Reach>,
+    },
     Delegate {
         agent: String,
         task: String,

@@ -11,8 +11,11 @@ use std::{
 
 const MAX_IGNORE_FILE: u64 = 1 << 20;
 
-#[derive(Debug)]
+type Filter = Box<dyn Fn(&Path) -> bool + Send + Sync>;
+
 pub struct Files {
+    /// The files that a walk passes over.
+    hidden: Option<Filter>,
     pub dir: Dir,
     path: PathBuf,
     /// In a git workspace, what its commit holds. Git ignores none of that.
@@ -36,12 +39,46 @@ pub enum Skip {
     Everything,
 }
 
+impl std::fmt::Debug for Files {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        self.path.fmt(f)
+    }
+}
+
 impl Files {
+    /// The same folder, but that walks pass over the files which `hidden` picks.
+    pub fn without(&self, hidden: impl Fn(&Path) -> bool + Send + Sync + 'static) -> io::Result<Self> {
+        Ok(Self {
+            hidden: Some(Box::new(hidden)),
+            dir: self.dir.try_clone()?,
+            path: self.path.clone(),
+            tracked: self.tracked.clone(),
+        })
+    }
+
+    /// Where `path` leads, or would once it is made. `None` for a link that leads nowhere.
+    pub fn real(&self, path: &Path) -> Option<PathBuf> {
+        let here = if path.as_os_str().is_empty() { Path::new(".") } else { path };
+        if self.dir.symlink_metadata(here).is_ok() {
+            return Some(
+                self.dir.canonicalize(here).ok()?.components().filter(|part| *part != Component::CurDir).collect(),
+            );
+        }
+        let parent = self.real(path.parent()?)?;
+        match path.file_name().map(|name| parent.join(name)) {
+            // It was only the way there that did not exist.
+            Some(joined) if self.dir.symlink_metadata(&joined).is_ok() => self.real(&joined),
+            Some(joined) => Some(joined),
+            None => parent.parent().map(Path::to_owned),
+        }
+    }
+
     pub fn open(path: &Path) -> io::Result<Self> {
         Ok(Self {
             dir: Dir::open_ambient_dir(path, cap_std::ambient_authority())?,
             path: path.to_owned(),
             tracked: Default::default(),
+            hidden: None,
         })
     }
 
@@ -86,6 +123,9 @@ impl Files {
             let is_ignored = !is_start && (in_ignored || Rules::ignore(rules.as_deref(), &path, metadata.is_dir()));
             let skip = match std::mem::take(&mut is_start) && metadata.is_dir() {
                 true => Skip::Nothing,
+                false if !metadata.is_dir() && self.hidden.as_ref().is_some_and(|hidden| hidden(&path)) => {
+                    Skip::Nothing
+                }
                 false => {
                     visit(Found { path: &path, metadata: &metadata, is_ignored: is_ignored && !self.tracks(&path) })
                         .map_err(named)?

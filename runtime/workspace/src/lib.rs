@@ -9,6 +9,7 @@ mod snapshot;
 mod source;
 mod toolbox;
 mod tree;
+mod veil;
 
 pub use area::{Area, remove_all};
 pub use base::Base;

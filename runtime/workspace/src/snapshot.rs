@@ -46,12 +46,13 @@ pub(crate) fn scan(area: &Area, base: &Base) -> io::Result<Tree> {
 
 impl Base {
     /// Undoes what has happened to each path that `undo` picks since the snapshot `changes`, and lists those paths.
+    /// `undo` is also told whether the path is a new folder.
     pub fn revert(
         &self,
         area: &Area,
         changes: Option<Hash>,
         store: &Store,
-        undo: impl Fn(&Path) -> bool,
+        undo: impl Fn(&Path, bool) -> bool,
     ) -> io::Result<Vec<PathBuf>> {
         let changes: BTreeMap<_, _> =
             changes.map(|changes| store.get_value::<Changes>(changes)).transpose()?.into_iter().flatten().collect();
@@ -59,8 +60,12 @@ impl Base {
         let then = |key: &Vec<u8>| changes.get(key).map_or(self.baseline.get(key), Option::as_ref);
         let keys: BTreeSet<&Vec<u8>> = now.keys().chain(changes.keys()).chain(self.baseline.keys()).collect();
         let mut undone = Vec::new();
-        for key in keys.into_iter().filter(|key| now.get(*key) != then(key) && undo(tree::path(key))) {
+        let is_new_folder = |key| then(key).is_none() && now.get(key) == Some(&Entry::Folder);
+        for key in
+            keys.into_iter().filter(|key| now.get(*key) != then(key) && undo(tree::path(key), is_new_folder(*key)))
+        {
             let path = tree::path(key);
+            then(key).map_or(Ok(()), |_| area.despite_modes(|| tree::make_parents(&area.files, path)))?;
             area.despite_modes(|| match then(key) {
                 None => tree::clear(&area.files, path),
                 Some(Entry::File { mode, .. }) if !changes.contains_key(key) => {

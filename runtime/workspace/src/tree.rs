@@ -89,15 +89,23 @@ pub fn lay_over(tree: Hash, files: &Files, store: &Store) -> io::Result<()> {
 
 /// Writes one file as [`lay_over`] would.
 pub fn put_file(files: &Files, at: &Path, content: &[u8]) -> io::Result<()> {
-    let parents = at.ancestors().skip(1).filter(|parent| parent.file_name().is_some());
-    Vec::from_iter(parents).into_iter().rev().try_for_each(|parent| make_folder(files, parent))?;
-    clear(files, at)?;
+    make_room(files, at)?;
     // A script that a grader brings can be run by its name.
     let mode = if content.starts_with(b"#!") { 0o755 } else { 0o644 };
     io::Write::write_all(
         &mut files.dir.open_with(at, OpenOptions::new().write(true).create_new(true).mode(mode))?,
         content,
     )
+}
+
+/// Leaves nothing at `at`, and folders on the way there.
+pub fn make_room(files: &Files, at: &Path) -> io::Result<()> {
+    make_parents(files, at).and_then(|()| clear(files, at))
+}
+
+pub fn make_parents(files: &Files, at: &Path) -> io::Result<()> {
+    let parents = at.ancestors().skip(1).filter(|parent| parent.file_name().is_some());
+    Vec::from_iter(parents).into_iter().rev().try_for_each(|parent| make_folder(files, parent))
 }
 
 fn make_folder(files: &Files, at: &Path) -> io::Result<()> {
