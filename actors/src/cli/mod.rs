@@ -64,9 +64,11 @@ pub async fn turn(
 ) -> Result<Result<Finish, Interrupt>, String> {
     let (agent, member) = (&context.brief.trial.variant.agents[position], &context.team.members[position]);
     let opened = Minutes::open(context, turn, digest(&(&member.model, &agent.mode, system, &turn.prompt)));
+    let stack = context.permissions(turn);
     let minutes = match opened {
         Ok((_, Some(finish))) if context.ledger.recording.is_some() || !context.owes_notice(agent) => {
-            return Ok(Ok(finish));
+            // A crash may have come between its reply and the undoing of its writes.
+            return Ok(context.fenced(&stack, async {}).await.map(|_| finish));
         }
         Ok((minutes, _)) => minutes,
         Err(interrupt) => return Ok(Err(interrupt)),
@@ -85,7 +87,6 @@ pub async fn turn(
         refusal: None,
     };
     let (mut running, mut unopened) = (context.servers.clis.lock().await.remove(&turn.conversation), None);
-    let stack = context.permissions(turn);
     // One whose writes may be undone must be gone by then. A conversation that is one step's own is loaded again if need
     // be, so that a long list leaves no crowd behind.
     let stays = !cli.is_amp() && !stack.limits_files() && !turn.conversation.contains('@');

@@ -32,7 +32,9 @@ impl Runs {
     fn create(&self, folder: &Path) -> Result<EditorChat, Error> {
         let (plan, mut cast) = (Plan::new(Outline::new(self.recipe.clone(), None)?)?, Cast::new(self.host.clone()));
         cast.prepare(&plan)?;
-        let stage = Stage::create(None, &self.host, plan, |_| Ok(Default::default()))?;
+        let inputs = crate::inputs::Inputs::of(&plan)?;
+        let store = |stage: &Stage| Ok((inputs.store(stage.folder(), stage.store(), &self.host, |_| None)?, None));
+        let stage = Stage::create(None, &self.host, plan, store)?;
         stage.record(Event::InPlace { folder: folder.to_string_lossy().into() })?;
         EditorChat::new(stage, cast, folder, &self.host)
     }
