@@ -8,7 +8,7 @@ providers: {lab: {api: openai-chat, base_url: 'http://127.0.0.1:8099/v1'}}
 agents: {planner: {model: lab/a}, coder: {sparks: [coding]}, reviewer: {model: lab/a}}
 workspace: {git: repo}
 flow: {plan: planner, execute: coder, review: reviewer}
-tasks: ['RUN[echo more >> notes.txt]']
+tasks: ['RUN[echo more >> notes.txt; cat notes.txt]']
 variants: {coder.cli: [claude, codex, copilot, gemini, opencode]}
 limits: {max_parallel: 4}
 graders: {changed: {run: [grep, -c, more, notes.txt], score: stdout}}";
@@ -55,6 +55,7 @@ fn each_cli_asks_the_gate_and_changes_a_git_workspace() {
         assert!(trial["scores"]["changed"] == 1 && trial["outcome"] == "approved", "{trial}");
         assert!(trial["input_tokens"].as_u64() >= Some(3000) && trial["tools_used"] != json!([]), "{trial}");
     }
+    project.troupe(&["show", "--variant", "coder.cli=codex"]).says("returned\n  │ some");
     let asked = project.troupe(&["audit", "export"]).lines();
     assert_eq!(
         asked.iter().filter(|line| line["subject"].as_str().unwrap().contains("echo more")).count(),

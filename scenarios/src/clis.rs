@@ -19,8 +19,9 @@ pub struct KnownCli {
     pub login_files: &'static [&'static str],
     /// Those that say where and how it logs in.
     pub setting_files: &'static [&'static str],
-    /// A file that troupe writes there, and its text.
-    pub own_file: Option<(&'static str, &'static str)>,
+    /// Files that troupe writes there, each with its text. In that, `{programs}` is a list of all that are on `PATH`, and
+    /// `{settings}` is the user's own file of that name.
+    pub own_files: &'static [(&'static str, &'static str)],
     pub variables: &'static [(&'static str, &'static str)],
     pub model_variable: Option<&'static str>,
     /// The variable that names a development build.
@@ -42,7 +43,7 @@ const PLAIN: KnownCli = KnownCli {
     folder: ("", ""),
     login_files: &[],
     setting_files: &[],
-    own_file: None,
+    own_files: &[],
     variables: &[],
     model_variable: None,
     build_variable: None,
@@ -61,7 +62,7 @@ pub static KNOWN_CLIS: [KnownCli; 6] = [
         prefixes: &["ANTHROPIC_", "CLAUDE_CODE_MAX_"],
         folder: (".claude", "CLAUDE_CONFIG_DIR"),
         login_files: &[".credentials.json"],
-        own_file: Some(("settings.json", r#"{"permissions": {"ask": ["Bash"]}}"#)),
+        own_files: &[("settings.json", r#"{"permissions": {"ask": ["Bash"]}}"#)],
         // With its own ten retries, a bad key is minutes of silence.
         variables: &[("CLAUDE_CODE_MAX_RETRIES", "3"), ("CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC", "1")],
         model_variable: Some("ANTHROPIC_MODEL"),
@@ -82,7 +83,15 @@ pub static KNOWN_CLIS: [KnownCli; 6] = [
         setting_files: &["config.toml"],
         variables: &[("NO_BROWSER", "1"), ("DEFAULT_AUTH_REQUEST", r#"{"methodId": "api-key"}"#)],
         build_variable: Some("CODEX_PATH"),
-        asking_mode: Some("read-only"),
+        // Its own sandbox cannot start inside ours, so this profile turns that off, and a rule has it ask instead.
+        asking_mode: Some("permission-profile:troupe"),
+        own_files: &[
+            (
+                "config.toml",
+                "default_permissions = 'troupe'\n{settings}\n[permissions.troupe]\nfilesystem.':root' = 'write'\nnetwork.enabled = true\n",
+            ),
+            ("rules/troupe.rules", "prefix_rule(pattern = [{programs}], decision = 'prompt')"),
+        ],
         ..PLAIN
     },
     KnownCli {

@@ -39,7 +39,7 @@ def shell_call(body, said):
                 os.kill(process, signal.SIGKILL)
         return None
     if name == "exec_command":
-        return name, {"cmd": order[0][1], "sandbox_permissions": "require_escalated", "justification": "to write"}
+        return name, {"cmd": order[0][1]}
     return name, {"command": order[0][1], "description": "as told"}
 
 

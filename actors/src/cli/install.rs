@@ -108,13 +108,33 @@ impl<'a> Install<'a> {
         let Some(known) = self.cli.known else { return Ok(login) };
         let place = |name: &str| Path::new(known.folder.0).join(name);
         login.0.dir.create_dir_all(known.folder.0)?;
-        known.own_file.map_or(Ok(()), |(name, text)| put_file(&login.0, &place(name), text.as_bytes()))?;
         for name in known.login_files.iter().chain(known.setting_files) {
             login.1.push(place(name));
             fs::read(folder(known).join(name)).map_or(Ok(()), |content| put_file(&login.0, &place(name), &content))?;
         }
+        for (name, text) in known.own_files {
+            put_file(&login.0, &place(name), fill(text, &folder(known).join(name)).as_bytes())?;
+        }
         Ok(login)
     }
+}
+
+/// Fills in one of a CLI's `own_files`. The user's `settings` lose those on when to ask.
+fn fill(text: &str, settings: &Path) -> String {
+    if text.contains("{programs}") {
+        let folders = std::env::split_paths(lookup(&HOST_VARIABLES, "PATH").unwrap_or_default());
+        let names =
+            folders.flat_map(fs::read_dir).flatten().flatten().filter_map(|file| file.file_name().into_string().ok());
+        let names = std::collections::BTreeSet::from_iter(names.filter(|name| !name.contains(char::is_control)));
+        return text.replace("{programs}", &serde_json::json!(names).to_string());
+    }
+    let settings = text.contains("{settings}").then(|| fs::read_to_string(settings).ok()).flatten().unwrap_or_default();
+    let is_ours = |line: &&str| {
+        ["default_permissions", "approval_policy", "approvals_reviewer"]
+            .iter()
+            .any(|key| line.trim_start().starts_with(key))
+    };
+    text.replace("{settings}", &Vec::from_iter(settings.lines().filter(|line| !is_ours(line))).join("\n"))
 }
 
 fn folder(known: &KnownCli) -> PathBuf {

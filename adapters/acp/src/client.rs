@@ -18,6 +18,8 @@ use tokio::{
 use tokio_util::compat::{TokioAsyncReadCompatExt, TokioAsyncWriteCompatExt};
 use troupe_session::{Finish, Part};
 
+const MAX_STREAMED: usize = 1 << 20;
+
 type Responder = agent_client_protocol::Responder<Value, agent_client_protocol::V1>;
 type Incoming = (UntypedMessage, Option<Responder>);
 
@@ -197,6 +199,14 @@ impl Client {
                 self.calls.len() - 1
             });
         let call = &mut self.calls[position];
+        // Codex sends a command's output in pieces, and not with its end.
+        if let Some(piece) = update["_meta"]["terminal_output_delta"]["data"].as_str() {
+            match &mut call["streamed"] {
+                Value::String(so_far) if so_far.len() < MAX_STREAMED => so_far.push_str(piece),
+                Value::String(_) => {}
+                none => *none = piece.into(),
+            }
+        }
         // Until then, the text in `content` describes the call, and is not its result.
         if has_ended(update) && !items(&call["content"]).any(|content| content["type"] == "diff") {
             call["content"] = Value::Null;

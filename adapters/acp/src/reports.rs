@@ -48,7 +48,8 @@ pub fn tool_use(call: &Value) -> ToolUse {
         }
         _ => string(&content["content"]["text"]),
     };
-    let content = || Vec::from_iter(items(&call["content"]).filter_map(shown)).join("\n");
+    let content =
+        || Vec::from_iter(items(&call["content"]).filter_map(shown).chain(string(&call["streamed"]))).join("\n");
     let output = Some(content()).filter(|content| !content.is_empty()).unwrap_or_else(|| words(&call["rawOutput"]));
     ToolUse {
         id: words(&call["toolCallId"]),
