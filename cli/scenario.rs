@@ -11,12 +11,8 @@ use troupe_scenarios::{Estimate, Flow, Outline, Plan, Problem, Recipe, Variant, 
 use troupe_views::plain;
 
 impl Scenario {
-    fn outline(&self) -> Result<Outline, Problem> {
-        Outline::new(Recipe::read(&self.file, &self.sets)?, None)
-    }
-
     pub fn load(&self) -> Result<Plan, Problem> {
-        Plan::new(self.outline()?)
+        Plan::new(Outline::new(Recipe::read(&self.file, &self.sets)?, None)?)
     }
 }
 
@@ -53,46 +49,33 @@ pub fn check(scenario: &Scenario, out: &mut dyn Write) -> Result<Exit, Failure> 
 }
 
 pub fn plan(scenario: &Scenario, json: bool, out: &mut dyn Write) -> Result<Exit, Failure> {
-    let outline = scenario.outline()?;
-    let (name, tasks, repeats, trials) =
-        (outline.name.clone(), outline.tasks.count(), outline.repeats, outline.trials());
-    let names: Vec<String> = outline.points.iter().map(|point| point.name.clone()).collect();
-    let mut seeds = std::collections::HashMap::<String, u64>::new();
-    outline.points.iter().for_each(|point| *seeds.entry(point.group.clone()).or_default() += 1);
-    let plan = Plan::new(outline)?;
+    let plan = scenario.load()?;
     plan.rehearse()?;
-    let (each, estimates) = (tasks * u64::from(repeats), plan.estimates());
-    let flows: Vec<String> = plan.variants.iter().map(|variant| describe(variant)).collect();
-    let (total, baseline) = (estimates.iter().copied().reduce(Estimate::and), plan.baseline.as_ref());
-    let comparisons = statistics::contrasts(seeds.len(), baseline.map(|_| 0)).len();
+    let (tasks, repeats, estimates) = (plan.tasks.count(), plan.repeats, plan.estimates());
+    let each = tasks * u64::from(repeats);
+    let total = estimates.iter().copied().reduce(Estimate::and).unwrap_or_default();
+    let mut seeds = std::collections::HashMap::<&str, u64>::new();
+    plan.variants.iter().for_each(|variant| *seeds.entry(&variant.group).or_default() += 1);
+    let comparisons = statistics::contrasts(seeds.len(), plan.baseline.as_ref().map(|_| 0)).len();
     let pooled = u64::from(repeats) * seeds.into_values().min().unwrap_or(1);
     let detectable = (comparisons > 0).then(|| Detectable::new(tasks, pooled, comparisons));
+    let variants = plan.variants.iter().zip(estimates);
     if json {
-        let variant = |(at, name): (usize, &String)| {
-            let (calls, cost) = estimates.get(at).map(|estimate| (estimate.calls, estimate.cost_usd)).unzip();
-            json!({"name": name, "trials": each, "calls": calls, "cost_usd": cost, "flow": flows.get(at)})
-        };
-        let (variants, (calls, cost)) = (
-            Vec::from_iter(names.iter().enumerate().map(variant)),
-            total.map(|total| (total.calls, total.cost_usd)).unzip(),
-        );
-        let sizes = json!({"name": name, "trials": trials, "tasks": tasks, "repeats": repeats, "calls": calls, "cost_usd": cost, "detectable": detectable, "variants": variants});
+        let variants = Vec::from_iter(variants.map(|(variant, Estimate { calls, cost_usd })| {
+            json!({"name": variant.name, "trials": each, "calls": calls, "cost_usd": cost_usd, "flow": describe(variant)})
+        }));
+        let sizes = json!({"name": plan.name, "trials": plan.trial_count(), "tasks": tasks, "repeats": repeats, "calls": total.calls, "cost_usd": total.cost_usd, "detectable": detectable, "variants": variants});
         return Ok(json_line(out, &sizes).map(|()| Exit::Done)?);
     }
-    writeln!(out, "{}: {}\n", plain(&name), size(names.len(), tasks, repeats))?;
-    let row = |(at, name): (usize, String)| {
-        let known = estimates.get(at).into_iter().flat_map(|estimate| ranges(*estimate)).chain(flows.get(at).cloned());
-        [name, each.to_string()].into_iter().chain(known).collect()
-    };
-    writeln!(
-        out,
-        "{}",
-        table(&["variant", "trials", "calls", "cost", "flow"], names.into_iter().enumerate().map(row))
-    )?;
-    if let Some([calls, cost]) = total.map(ranges) {
-        let cap = plan.max_cost.map(|cap| format!(", capped at {}", dollars(Some(cap)))).unwrap_or_default();
-        writeln!(out, "\nModel calls: {calls}. Cost: {cost}{cap}.")?;
-    }
+    writeln!(out, "{}: {}\n", plain(&plan.name), size(plan.variants.len(), tasks, repeats))?;
+    let rows = variants.map(|(variant, estimate)| {
+        let [calls, cost] = ranges(estimate);
+        vec![variant.name.to_string(), each.to_string(), calls, cost, describe(variant)]
+    });
+    writeln!(out, "{}", table(&["variant", "trials", "calls", "cost", "flow"], rows))?;
+    let [calls, cost] = ranges(total);
+    let cap = plan.max_cost.map(|cap| format!(", capped at {}", dollars(Some(cap)))).unwrap_or_default();
+    writeln!(out, "\nModel calls: {calls}. Cost: {cost}{cap}.")?;
     if let Some(detectable) = detectable {
         writeln!(out, "{detectable}")?;
     }

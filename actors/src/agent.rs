@@ -87,8 +87,7 @@ impl Conversation {
 
     fn receive(&mut self, mut message: Message) -> Result<(), Interrupt> {
         if let Message::User(parts) = &mut message {
-            attachments::fill(parts, &self.context.run.store)
-                .map_err(|error| Interrupt::Failed(format!("cannot read an attachment: {error}")))?;
+            attachments::fill(parts, &self.context.run.store).map_err(attachments::unreadable)?;
         }
         self.push(message);
         Ok(())

@@ -1,5 +1,6 @@
 //! A task's attachments: stored once when the run starts, named by hash in the journal, and read when a prompt is sent.
 
+use crate::ledger::Interrupt;
 use base64::{Engine, prelude::BASE64_STANDARD};
 use std::{
     fs,
@@ -89,4 +90,8 @@ pub fn fill(parts: &mut [Part], store: &Store) -> io::Result<()> {
         };
     }
     Ok(())
+}
+
+pub fn unreadable(error: io::Error) -> Interrupt {
+    Interrupt::Failed(format!("cannot read an attachment: {error}"))
 }

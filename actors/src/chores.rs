@@ -2,8 +2,8 @@
 
 use crate::{context::Context, ledger::Interrupt, process, workspace::on_files};
 use std::sync::Arc;
-use troupe_scenarios::{Digest, Ending, Grade, Grader, Grants, Problem, Ran, StepKind, command_line};
-use troupe_session::{About, Answer, Decision, Event, Level, Place, Work};
+use troupe_scenarios::{Digest, Ending, Grade, Grader, Grants, Problem, Ran, StepKind};
+use troupe_session::{About, Answer, Event, Place, Work};
 use troupe_workspace::{lay_over, put_file};
 
 /// Does `work`, and gives any events that are left to record.
@@ -52,19 +52,8 @@ async fn run_step(context: &Context, position: usize, place: &Place) -> Result<(
         if context.ledger.was_begun(place) {
             return Ok(Answer::Command(Ran::silent(Ending::Unknown).into()));
         }
-        let guard = &context.team.guard;
-        let decision = Decision {
-            place: place.clone(),
-            tool: if terminal.is_some() { "terminal" } else { "run" }.into(),
-            subject: guard.redactor.redact(&command_line(&argv)).into(),
-            level: Level::Allow,
-            rule: "scenario".into(),
-            why: "the scenario itself gives this command".into(),
-            approval: None,
-            has_effect: true,
-            enforced: guard.is_enforced(),
-        };
-        context.ledger.decide(decision).await?;
+        let tool = if terminal.is_some() { "terminal" } else { "run" };
+        context.declare(place, tool, &argv, "the scenario itself gives this command").await?;
         let limit = timeout.unwrap_or(context.brief.trial.variant.limits.command_timeout);
         let launch = context.launch(argv, &Grants::default())?;
         let ran = match &terminal {

@@ -22,10 +22,7 @@ pub async fn open(
     ledger.record(Event::Started { cell, attempt, amendment })?;
     let mut brief = ticket.brief()?;
     for list in &ticket.attachments {
-        let parts: Vec<_> = run
-            .store
-            .get_value(*list)
-            .map_err(|error| Interrupt::Failed(format!("cannot read an attachment: {error}")))?;
+        let parts: Vec<_> = run.store.get_value(*list).map_err(crate::attachments::unreadable)?;
         brief.attachments.extend(parts);
     }
     let mut first = inheritance(run, ticket, &past)?;

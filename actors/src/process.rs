@@ -4,7 +4,8 @@ use crate::{context::Context, environment::Role, guard::cast_as, ledger::Interru
 use std::{sync::Arc, time::Duration};
 use troupe_policy::Redactor;
 use troupe_sandbox::{Captured, Exit, Launch};
-use troupe_scenarios::{Ending, Grants, Ran};
+use troupe_scenarios::{Ending, Grants, Ran, command_line};
+use troupe_session::{Decision, Level, Place};
 
 /// Of the head and of the tail of each stream.
 const KEPT_BYTES: usize = 15 << 10;
@@ -51,6 +52,23 @@ impl Context {
     /// A command in this trial's workspace and sandbox.
     pub fn launch_as(&self, role: Role, argv: Vec<String>, more: &Grants) -> Result<Launch, Interrupt> {
         Ok(cast_as(role, self.team.guard.launch(argv, &self.workspace()?.area, &self.run.folder, more))?)
+    }
+
+    /// Puts on disk the intent to run a program that the scenario itself names, and so needs no ruling.
+    pub async fn declare(&self, place: &Place, tool: &str, argv: &[String], why: &str) -> Result<(), Interrupt> {
+        let guard = &self.team.guard;
+        let decision = Decision {
+            place: place.clone(),
+            tool: tool.into(),
+            subject: guard.redactor.redact(&command_line(argv)).into(),
+            level: Level::Allow,
+            rule: "scenario".into(),
+            why: why.into(),
+            approval: None,
+            has_effect: true,
+            enforced: guard.is_enforced(),
+        };
+        self.ledger.decide(decision).await
     }
 
     /// Runs a command of the team's, on the trial's clock, for no longer than the trial has left.

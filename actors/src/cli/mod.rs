@@ -14,8 +14,8 @@ use past::Past;
 use process::Process;
 use std::time::Duration;
 use troupe_acp::{Ask, Ending, Failure, Happening};
-use troupe_scenarios::{Agent, Cli, command_line};
-use troupe_session::{Answer, Decision, Event, Finish, Level, Part, Place, Text, ToolCall, Turn, text_of};
+use troupe_scenarios::{Agent, Cli};
+use troupe_session::{Answer, Event, Finish, Part, Place, Text, ToolCall, Turn, text_of};
 
 const INTERRUPTED: &str = include_str!("../../prompts/interrupted.md");
 const RESTORED: &str = include_str!("../../prompts/restored.md");
@@ -162,7 +162,10 @@ impl Exchange<'_> {
                 None => self.first_prompt(running.remembers)?,
             };
             let reservation = self.reserve().await?;
-            self.declare().await?;
+            // The whole turn is one effect, since a CLI does not ask before all that it does.
+            context
+                .declare(&self.minutes.next_reply, "cli", &self.cli.argv, "the scenario itself casts this program")
+                .await?;
             let sent = context.work(self.agent.provider.idle_timeout, running.speaker.prompt(&parts)).await;
             sent.map_err(silence)?.map_err(Setback::Cli)?;
             running.remembers = true;
@@ -210,8 +213,7 @@ impl Exchange<'_> {
     fn first_prompt(&mut self, remembers: bool) -> Result<Vec<Part>, Interrupt> {
         let Self { context, turn, .. } = *self;
         let mut parts = turn.prompt.clone();
-        attachments::fill(&mut parts, &context.run.store)
-            .map_err(|error| Interrupt::Failed(format!("cannot read an attachment: {error}")))?;
+        attachments::fill(&mut parts, &context.run.store).map_err(attachments::unreadable)?;
         let was_begun = Some(INTERRUPTED).filter(|_| !self.past.decided.is_empty());
         let notice = Some(RESTORED).filter(|_| context.owes_notice(self.agent)).or(was_begun).map(str::trim_end);
         notice.map_or(Ok(()), |notice| context.ledger.record(self.minutes.said(Answer::Notice(notice.into()))))?;
@@ -225,23 +227,6 @@ impl Exchange<'_> {
         let text = if text.trim_start().starts_with('/') { format!("[user]\n{text}") } else { text };
         parts.retain(|part| !matches!(part, Part::Text(_)));
         Ok([vec![Part::Text(text.into())], parts].concat())
-    }
-
-    /// The whole turn is one effect, since a CLI does not ask before all that it does.
-    async fn declare(&self) -> Result<(), Interrupt> {
-        let guard = &self.context.team.guard;
-        let decision = Decision {
-            place: self.minutes.next_reply.clone(),
-            tool: "cli".into(),
-            subject: guard.redactor.redact(&command_line(&self.cli.argv)).into(),
-            level: Level::Allow,
-            rule: "scenario".into(),
-            why: "the scenario itself casts this program".into(),
-            approval: None,
-            has_effect: true,
-            enforced: guard.is_enforced(),
-        };
-        self.context.ledger.decide(decision).await
     }
 
     /// Follows the CLI to the end of its reply. The interrupt is for one that ran out of the trial's time.

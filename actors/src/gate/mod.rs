@@ -139,8 +139,10 @@ impl Passage<'_> {
         let longest = context.brief.trial.variant.limits.command_timeout;
         let told = |ran: Ran| Ok(ran.to_string());
         match request {
-            Request::Files { access: Access::Read, work, .. } if context.permissions(self.turn).hides_files() => {
-                let stack = context.permissions(self.turn);
+            Request::Files { access: Access::Read, work, .. }
+                if let stack = context.permissions(self.turn)
+                    && stack.hides_files() =>
+            {
                 let files = context
                     .workspace()?
                     .area

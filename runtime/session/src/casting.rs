@@ -8,6 +8,7 @@ use crate::{
 use serde_json::Value as Json;
 use std::sync::Arc;
 use troupe_scenarios::{AgentStep, Order, Problem, Step};
+use troupe_sparks::Spark;
 
 /// Of a `for_each`.
 const ITEMS_AT_ONCE: usize = 16;
@@ -182,17 +183,16 @@ impl Brief {
     pub fn open_turn(&self, mut turn: Turn) -> Vec<Event> {
         let stack = self.stack(&turn);
         turn.tools.retain(|tool| stack.bars_tool(tool).is_none());
-        let applied = self.sparks_of(&turn).map(|spark| Event::SparkApplied { turn: turn.key.clone(), spark });
-        Vec::from_iter(applied).into_iter().chain([Event::TurnStarted(Arc::new(turn))]).collect()
+        let applied = |spark: &Arc<Spark>| Event::SparkApplied { turn: turn.key.clone(), spark: spark.id.clone() };
+        let mut events = Vec::from_iter(stack.sparks().map(applied));
+        events.push(Event::TurnStarted(Arc::new(turn)));
+        events
     }
 
     /// Sparks leave in reverse order.
     pub fn close_turn(&self, turn: &Turn, stop: Stop) -> Vec<Event> {
-        let removed = self.sparks_of(turn).rev().map(|spark| Event::SparkRemoved { turn: turn.key.clone(), spark });
-        [Event::TurnEnded { turn: turn.key.clone(), stop }].into_iter().chain(removed).collect()
-    }
-
-    fn sparks_of(&self, turn: &Turn) -> impl DoubleEndedIterator<Item = Text> {
-        Vec::from_iter(self.stack(turn).sparks().map(|spark| spark.id.clone())).into_iter()
+        let removed = |spark: &Arc<Spark>| Event::SparkRemoved { turn: turn.key.clone(), spark: spark.id.clone() };
+        let ended = Event::TurnEnded { turn: turn.key.clone(), stop };
+        [ended].into_iter().chain(self.stack(turn).sparks().rev().map(removed)).collect()
     }
 }
