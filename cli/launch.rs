@@ -7,7 +7,7 @@ use crate::{
     results::{self, count},
     terminal::Terminal,
 };
-use rustix::process::{Resource, Rlimit, Signal, getrlimit, setrlimit};
+use rustix::process::Signal;
 use std::{io::Write, sync::Arc};
 use tokio::{
     runtime::Runtime,
@@ -24,10 +24,6 @@ pub fn perform(
     out: &mut dyn Write,
     launch: impl FnOnce(&Host) -> Result<RunFolder, Error>,
 ) -> Result<Exit, Failure> {
-    // Each live call holds a socket.
-    let files = getrlimit(Resource::Nofile);
-    let _ = setrlimit(Resource::Nofile, Rlimit { current: files.maximum, ..files });
-
     let (runtime, progress) = (Runtime::new()?, Arc::new(Progress::default()));
     let watcher = progress.clone();
     let host = Host {

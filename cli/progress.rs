@@ -62,6 +62,9 @@ impl Progress {
             Notice::CapReached { why } => {
                 display.say(&format!("Stopping: {why}. To spend more, resume with `--set limits.max_cost=DOLLARS`."))
             }
+            Notice::FewFiles { at_once } => {
+                display.say(&format!("Only {at_once} at once, for lack of open files. Raise `ulimit -Hn` for more."))
+            }
             Notice::TrialStarted => display.live += 1,
             Notice::Retrying { error } => display.warn(format!("Retrying: {error}")),
             Notice::TrialStopped(row) => display.count(row),

@@ -19,6 +19,7 @@ mod real_clis;
 mod resume;
 mod reuse;
 mod sandbox;
+mod size;
 mod sparks;
 mod spending;
 mod support;

@@ -1,4 +1,4 @@
-//! The agent actor: one conversation, and the loop that takes a prompt to its reply.
+//! The agent actor: it takes one prompt of a conversation to its reply, and hands the conversation back.
 
 use crate::{
     attachments, cast::Kit, context::Context, gate::Passage, ledger::Interrupt, model_call::ModelCall, session, window,
@@ -33,46 +33,43 @@ pub struct Conversation {
 }
 
 impl Actor for Agent {
-    type Msg = Prompt;
-    type State = Conversation;
-    type Arguments = Conversation;
+    type Msg = (Prompt, Box<Conversation>);
+    type State = ();
+    type Arguments = ();
 
-    async fn pre_start(
-        &self,
-        _: ActorRef<Prompt>,
-        conversation: Conversation,
-    ) -> Result<Conversation, ActorProcessingErr> {
-        Ok(conversation)
+    async fn pre_start(&self, _: ActorRef<Self::Msg>, (): ()) -> Result<(), ActorProcessingErr> {
+        Ok(())
     }
 
     async fn handle(
         &self,
-        _: ActorRef<Prompt>,
-        prompt: Prompt,
-        conversation: &mut Conversation,
+        _: ActorRef<Self::Msg>,
+        (prompt, mut conversation): Self::Msg,
+        (): &mut (),
     ) -> Result<(), ActorProcessingErr> {
-        // Boxed, so that an idle agent does not hold room for a call.
+        let Prompt { request, turn, system } = prompt;
         let (context, position) = (conversation.context.clone(), conversation.position);
-        let stop =
-            match &context.brief.trial.variant.agents[position].cli {
-                Some(cli) => Box::pin(crate::cli::turn(&context, position, cli, &prompt.turn, &prompt.system))
-                    .await?
-                    .map(|finish| match finish {
-                        Finish::Done => StopReason::EndTurn,
-                        Finish::Truncated => StopReason::MaxTokens,
-                        Finish::Refused => StopReason::Refusal,
-                    }),
-                None => Box::pin(conversation.turn(&prompt)).await,
-            };
-        if prompt.turn.phase == troupe_sparks::Phase::Learn && matches!(stop, Ok(StopReason::EndTurn)) {
-            context.learn(position, &prompt.turn);
+        let stop = match &context.brief.trial.variant.agents[position].cli {
+            Some(cli) => {
+                Box::pin(crate::cli::turn(&context, position, cli, &turn, &system)).await?.map(|finish| match finish {
+                    Finish::Done => StopReason::EndTurn,
+                    Finish::Truncated => StopReason::MaxTokens,
+                    Finish::Refused => StopReason::Refusal,
+                })
+            }
+            // Boxed, or ractor would hold room for it several times over.
+            None => Box::pin(conversation.turn(request.prompt, &turn, &system)).await,
+        };
+        if turn.phase == troupe_sparks::Phase::Learn && matches!(stop, Ok(StopReason::EndTurn)) {
+            context.learn(position, &turn);
         }
         let response = stop.map(PromptResponse::new);
         if let Err(Interrupt::Stalled(patience)) = response {
             return Err(format!("a call stalled for {patience:?}").into());
         }
-        if let Some(session) = conversation.context.session.get() {
-            let _ = session.cast(session::Message::Replied(prompt.turn, response));
+        conversation.history.rest();
+        if let Some(session) = context.session.get() {
+            let _ = session.cast(session::Message::Replied(turn, response, conversation));
         }
         Ok(())
     }
@@ -93,7 +90,7 @@ impl Conversation {
         Ok(())
     }
 
-    async fn turn(&mut self, Prompt { request, turn, system }: &Prompt) -> Result<StopReason, Interrupt> {
+    async fn turn(&mut self, prompt: Vec<ContentBlock>, turn: &Turn, system: &str) -> Result<StopReason, Interrupt> {
         let context = self.context.clone();
         let (trial, member) = (&context.brief.trial, &context.team.members[self.position]);
         let agent = &trial.variant.agents[self.position];
@@ -105,7 +102,7 @@ impl Conversation {
         let preamble =
             system.len() + kit.specs.iter().map(|spec| spec.description.len() + spec.parameters.len()).sum::<usize>();
 
-        self.receive(Message::User(request.prompt.iter().filter_map(part).collect()))?;
+        self.receive(Message::User(prompt.into_iter().filter_map(part).collect()))?;
         let mut place = Place { turn: turn.key.clone(), call: 0 };
         loop {
             let request = Request {
@@ -208,7 +205,7 @@ pub fn block(part: &Part) -> Option<ContentBlock> {
     }
 }
 
-fn part(block: &ContentBlock) -> Option<Part> {
+fn part(block: ContentBlock) -> Option<Part> {
     match block {
         ContentBlock::Text(content) => Some(Part::Text(content.text.as_str().into())),
         ContentBlock::ResourceLink(link) => Some(Part::Stored {

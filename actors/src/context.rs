@@ -106,5 +106,6 @@ impl Context {
 
 /// Does slow work on files off the async threads.
 pub async fn blocking<T: Send + 'static>(work: impl FnOnce() -> T + Send + 'static) -> Result<T, Interrupt> {
-    tokio::task::spawn_blocking(work).await.map_err(|error| Interrupt::Failed(error.to_string()))
+    let turn = crate::descriptors::FILE_WORK.acquire().await;
+    tokio::task::spawn_blocking(|| (work(), turn).0).await.map_err(|error| Interrupt::Failed(error.to_string()))
 }

@@ -5,7 +5,7 @@
 //! ├── provider, one for each endpoint (admission)
 //! └── session, one for each live trial (walks the flow)
 //!     ├── pty, one for each `terminal` step under way
-//!     └── agent, one for each conversation (the loop and the gate)
+//!     └── agent, one for each turn under way (the loop and the gate)
 //! ```
 
 mod admission;
@@ -19,6 +19,7 @@ mod clock;
 mod context;
 mod control;
 mod delegation;
+mod descriptors;
 mod doctor;
 mod edition;
 mod editor;

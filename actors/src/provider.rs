@@ -110,11 +110,17 @@ pub struct Line {
 impl Actor for Provider {
     type Msg = Message;
     type State = Line;
-    type Arguments = Arc<Endpoint>;
+    /// With the most calls that it has sockets for.
+    type Arguments = (Arc<Endpoint>, usize);
 
-    async fn pre_start(&self, myself: ActorRef<Message>, endpoint: Arc<Endpoint>) -> Result<Line, ActorProcessingErr> {
+    async fn pre_start(
+        &self,
+        myself: ActorRef<Message>,
+        (endpoint, sockets): Self::Arguments,
+    ) -> Result<Line, ActorProcessingErr> {
         endpoint.actor.send_replace(Some(myself));
-        let admission = Admission::new(endpoint.rates, endpoint.retries, Instant::now());
+        let max_concurrent = endpoint.rates.max_concurrent.into_iter().chain(sockets.try_into()).min();
+        let admission = Admission::new(Rates { max_concurrent, ..endpoint.rates }, endpoint.retries, Instant::now());
         Ok(Line { endpoint, admission, waiting: VecDeque::new(), wakes_at: None })
     }
 

@@ -4,6 +4,7 @@ use crate::{
     Error, Notice,
     context::RunContext,
     control::{self, Order},
+    descriptors::Room,
     ledger::Ledger,
     provider::{self, Endpoint, Provider},
     queue::Ticket,
@@ -29,7 +30,7 @@ pub struct Schedule {
     pub journal: Option<Arc<Journal>>,
     pub orders: Option<UnixListener>,
     pub queue: Box<dyn Iterator<Item = Result<Admission, Error>> + Send>,
-    pub max_parallel: usize,
+    pub room: Room,
     pub endpoints: Vec<Arc<Endpoint>>,
     pub on_stop: Box<OnStop>,
 }
@@ -164,7 +165,7 @@ impl Running {
     /// Fills the free slots, and ends the run when none is taken.
     async fn admit(&mut self, myself: &ActorRef<Message>) -> Result<(), ActorProcessingErr> {
         let context = self.schedule.context.clone();
-        while self.live.len() < self.schedule.max_parallel
+        while self.live.len() < self.schedule.room.trials
             && !context.halt.is_cancelled()
             && let Some(next) = self.answered.pop_front().map(Ok).or_else(|| self.schedule.queue.next())
         {
@@ -191,7 +192,10 @@ impl Running {
     ) -> Result<(), ActorProcessingErr> {
         let id = match &role {
             Role::Provider(endpoint) => {
-                Actor::spawn_linked(None, Provider, endpoint.clone(), myself.get_cell()).await?.0.get_id()
+                Actor::spawn_linked(None, Provider, (endpoint.clone(), self.schedule.room.calls), myself.get_cell())
+                    .await?
+                    .0
+                    .get_id()
             }
             Role::Session(trial) => {
                 let Some(live) = self.live.get_mut(trial) else { return Ok(()) };

@@ -11,8 +11,8 @@ use crate::{
 };
 use agent_client_protocol_schema::v1::{PromptRequest, PromptResponse, SessionId, StopReason};
 use futures_util::FutureExt;
-use ractor::{Actor, ActorProcessingErr, ActorRef, SupervisionEvent};
-use std::{panic::AssertUnwindSafe, sync::Arc};
+use ractor::{Actor, ActorCell, ActorProcessingErr, ActorRef, SupervisionEvent};
+use std::{collections::HashMap, panic::AssertUnwindSafe, sync::Arc};
 use tokio::task::JoinSet;
 use troupe_session::{Event, Limit, Status, Stop, Text, Turn, Work, conversation, decide};
 
@@ -23,7 +23,7 @@ pub struct Session {
 }
 
 pub enum Message {
-    Replied(Arc<Turn>, Result<PromptResponse, Interrupt>),
+    Replied(Arc<Turn>, Result<PromptResponse, Interrupt>, Box<Conversation>),
     Done(Work, Result<Vec<Event>, Interrupt>),
     /// An agent has recorded a turn for a delegate.
     Delegated,
@@ -33,7 +33,8 @@ pub enum Message {
 
 pub struct Live {
     context: Arc<Context>,
-    agents: Vec<Seat>,
+    /// By conversation.
+    agents: HashMap<Text, Seat>,
     busy: Vec<Work>,
     /// They are aborted if the session dies.
     chores: JoinSet<()>,
@@ -43,10 +44,12 @@ pub struct Live {
     is_parked: bool,
 }
 
+#[derive(Default)]
 struct Seat {
-    conversation: Text,
-    /// `None` between a failure and the next turn.
-    actor: Option<ActorRef<Prompt>>,
+    /// Only during a turn: an idle actor takes as much memory as a short conversation.
+    actor: Option<ActorCell>,
+    /// Only between turns, and not after a failure.
+    resting: Option<Box<Conversation>>,
     restarts: Restarts,
 }
 
@@ -60,7 +63,7 @@ impl Actor for Session {
     }
 
     async fn post_start(&self, myself: ActorRef<Message>, live: &mut Option<Live>) -> Result<(), ActorProcessingErr> {
-        match open(&self.run, &self.ticket, &self.ledger).await {
+        match Box::pin(open(&self.run, &self.ticket, &self.ledger)).await {
             Ok((context, past)) => {
                 context.session.get_or_init(|| myself.clone());
                 let (agents, busy, chores) = Default::default();
@@ -86,7 +89,10 @@ impl Actor for Session {
     ) -> Result<(), ActorProcessingErr> {
         let Some(live) = live else { return Ok(()) };
         let events = match message {
-            Message::Replied(turn, response) => {
+            Message::Replied(turn, response, conversation) => {
+                let seat = live.agents.entry(turn.conversation.clone()).or_default();
+                seat.actor.take().into_iter().for_each(|actor| actor.stop(None));
+                seat.resting = Some(conversation);
                 live.release(&turn.conversation);
                 stop_of(response).map(|stop| live.context.brief.close_turn(&turn, stop))
             }
@@ -111,10 +117,10 @@ impl Actor for Session {
         event: SupervisionEvent,
         live: &mut Option<Live>,
     ) -> Result<(), ActorProcessingErr> {
-        let (Some(live), Some((child, reason))) = (live, departure(event)) else { return Ok(()) };
-        let is_child = |seat: &&mut Seat| seat.actor.as_ref().is_some_and(|actor| actor.get_id() == child.get_id());
-        let Some(seat) = live.agents.iter_mut().find(is_child) else { return Ok(()) };
-        let (conversation, reason) = (seat.conversation.clone(), reason.unwrap_or_default());
+        let (Some(live), Some((child, Some(reason)))) = (live, departure(event)) else { return Ok(()) };
+        let is_child = |seat: &Seat| seat.actor.as_ref().is_some_and(|actor| actor.get_id() == child.get_id());
+        let Some((conversation, seat)) = live.agents.iter_mut().find(|(_, seat)| is_child(seat)) else { return Ok(()) };
+        let conversation = conversation.clone();
         seat.actor = None;
         let events = match seat.restarts.next() {
             Some(back_off) => {
@@ -187,7 +193,7 @@ impl Live {
         for work in context.ledger.read(|state| state.work(&context.brief)) {
             if !context.ledger.halt.is_cancelled() && !self.busy.contains(&work) {
                 match &work {
-                    Work::Turn(turn) => self.prompt(myself, turn).await?,
+                    Work::Turn(turn) => Box::pin(self.prompt(myself, turn)).await?,
                     chore => self.spawn(myself.clone(), chore.clone()),
                 }
                 self.busy.push(work);
@@ -210,27 +216,19 @@ impl Live {
         let position = self.context.brief.agent_of(turn).ok_or_else(|| failed(&"it is no longer in the flow"))?;
         let system = self.context.brief.system_prompt(position, turn).map_err(|problem| failed(&problem))?;
 
-        let seat = self.agents.iter().position(|seat| seat.conversation == turn.conversation).unwrap_or_else(|| {
-            self.agents.push(Seat {
-                conversation: turn.conversation.clone(),
-                actor: None,
-                restarts: Restarts::default(),
-            });
-            self.agents.len() - 1
-        });
-        let actor = match &mut self.agents[seat].actor {
-            Some(actor) => actor,
-            vacant => {
-                let past = conversation(&self.past, &turn.conversation, Some(&turn.key));
-                let conversation = Conversation::new(self.context.clone(), position, past)?;
-                let spawned = Actor::spawn_linked(None, Agent, conversation, myself.get_cell()).await;
-                vacant.insert(spawned.map_err(|error| failed(&error))?.0)
-            }
+        let seat = self.agents.entry(turn.conversation.clone()).or_default();
+        let recall = || {
+            let past = conversation(&self.past, &turn.conversation, Some(&turn.key));
+            Conversation::new(self.context.clone(), position, past).map(Box::new)
         };
+        let conversation = seat.resting.take().map_or_else(recall, Ok)?;
+        let (actor, _) =
+            Actor::spawn_linked(None, Agent, (), myself.get_cell()).await.map_err(|error| failed(&error))?;
+        seat.actor = Some(actor.get_cell());
         let blocks = turn.prompt.iter().filter_map(agent::block).collect();
         let request = PromptRequest::new(SessionId::new(turn.conversation.clone()), blocks);
         // If the agent has died, supervision says so, and the turn is taken again.
-        let _ = actor.cast(Prompt { request, turn: turn.clone(), system });
+        let _ = actor.cast((Prompt { request, turn: turn.clone(), system }, conversation));
         Ok(())
     }
 

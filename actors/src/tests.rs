@@ -61,12 +61,12 @@ fn a_panic_restarts_the_agent_in_mid_turn_or_fails_only_its_trial() {
 #[tokio::test(start_paused = true)]
 async fn a_provider_that_stalls_is_killed_and_its_callers_wait_for_the_next() {
     let endpoint = Arc::new(Endpoint::new(Source::Script, &plan("[x]").variants[0].agents[0].provider));
-    let (actor, stopped) = ractor::Actor::spawn(None, Provider, endpoint.clone()).await.unwrap();
+    let (actor, stopped) = ractor::Actor::spawn(None, Provider, (endpoint.clone(), 100)).await.unwrap();
     tokio::spawn(provider::watch(endpoint.clone()));
     actor.cast(provider::Message::Hang).unwrap();
     let restart = async {
         stopped.await.unwrap();
-        ractor::Actor::spawn(None, Provider, endpoint.clone()).await.unwrap()
+        ractor::Actor::spawn(None, Provider, (endpoint.clone(), 100)).await.unwrap()
     };
     let admitted =
         tokio::time::timeout(std::time::Duration::from_secs(60), async { tokio::join!(endpoint.admit(0), restart) });

@@ -27,6 +27,10 @@ pub enum Notice<'a> {
     SettingUp {
         command: &'a str,
     },
+    /// The limit on open files allows fewer trials than `max_parallel`.
+    FewFiles {
+        at_once: usize,
+    },
     TrialStarted,
     /// The run is stopping.
     CapReached {

@@ -10,14 +10,14 @@ use std::{
     path::PathBuf,
     sync::{Arc, PoisonError, RwLock},
 };
-use troupe_sparks::{Phase, Spark, Stack, select};
+use troupe_sparks::{Phase, Selection, Spark, Stack};
 
 #[derive(Debug)]
 pub struct Guidance {
     /// Each with where it is from. Only a live session ever changes them.
     named: RwLock<Vec<(String, Arc<Spark>)>>,
     /// Empty unless the agent selects.
-    library: Vec<Arc<Spark>>,
+    library: Arc<Selection>,
     tags: Vec<String>,
     /// The scopes of memory that it has, the notes in them when the run started, and the project that it is in.
     pub memory: Vec<Reach>,
@@ -57,7 +57,7 @@ impl Guidance {
         };
         let notes = (!notes.is_empty())
             .then(|| Spark::general("memory", &format!("{}\n{notes}", include_str!("../prompts/memory.md"))).into());
-        let all = if tags.is_some() { library.all()? } else { Vec::new() };
+        let all = if tags.is_some() { library.all()? } else { Arc::default() };
         Ok(Self { named: named.into(), library: all, tags: tags.unwrap_or_default(), memory, notes, project })
     }
 
@@ -75,11 +75,10 @@ impl Guidance {
     pub fn stack(&self, input: &str, phase: Phase) -> Stack {
         let mut stack = self.named();
         self.notes.iter().for_each(|notes| stack.push(notes.clone(), None));
-        if !self.library.is_empty() {
-            select(&self.library, phase, &self.tags, input)
-                .into_iter()
-                .for_each(|(spark, why)| stack.push(spark.clone(), Some(why)));
-        }
+        self.library
+            .select(phase, &self.tags, input)
+            .into_iter()
+            .for_each(|(spark, why)| stack.push(spark.clone(), Some(why)));
         stack
     }
 
@@ -94,8 +93,11 @@ impl Guidance {
 
     pub(crate) fn content(&self) -> Json {
         let named = self.named();
-        let selectable =
-            self.library.iter().map(|spark| json!([spark.content(), spark.when_to_use, spark.tags, spark.phases]));
+        let selectable = self
+            .library
+            .sparks()
+            .iter()
+            .map(|spark| json!([spark.content(), spark.when_to_use, spark.tags, spark.phases]));
         json!({
             "sparks": Vec::from_iter(named.sparks().chain(&self.notes).map(|spark| spark.content())),
             "library": Vec::from_iter(selectable),

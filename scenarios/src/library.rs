@@ -6,7 +6,7 @@ use std::{
     path::{Path, PathBuf},
     sync::Arc,
 };
-use troupe_sparks::{BUNDLED, Spark};
+use troupe_sparks::{BUNDLED, Selection, Spark};
 
 const MAX_BYTES: u64 = 16 << 20;
 const AGENTS: &str = "AGENTS.md";
@@ -20,6 +20,7 @@ pub(crate) struct Library<'a> {
     /// The folder that the variant's workspace comes from, if that is the same for every task.
     pub workspace: Option<PathBuf>,
     parsed: HashMap<String, Arc<Spark>>,
+    indexed: HashMap<String, Arc<Selection>>,
 }
 
 /// troupe's own folder.
@@ -75,7 +76,7 @@ fn parse(source: &str, text: &str) -> Result<Spark, Problem> {
 
 impl<'a> Library<'a> {
     pub fn new(recipe: &'a mut Recipe) -> Self {
-        Self { recipe, workspace: None, parsed: HashMap::new() }
+        Self { recipe, workspace: None, parsed: HashMap::new(), indexed: HashMap::new() }
     }
 
     /// The spark that an agent names, and where it is from.
@@ -99,14 +100,18 @@ impl<'a> Library<'a> {
     }
 
     /// All that an agent can select from.
-    pub fn all(&mut self) -> Result<Vec<Arc<Spark>>, Problem> {
+    pub fn all(&mut self) -> Result<Arc<Selection>, Problem> {
         let (folder, general) = (self.recipe.folder.clone(), self.agents_file());
         let key = format!("the library with {general:?}");
+        if let Some(indexed) = self.indexed.get(&key) {
+            return Ok(indexed.clone());
+        }
         let general = general.filter(|file| Path::new(file).is_file());
         let list =
             || Ok(Vec::from_iter(shelf(&folder).into_values().map(|(source, _)| source).chain(general)).join("\n"));
         let sources = self.recipe.frozen(&key, list)?.to_owned();
-        sources.lines().map(|source| self.read(source)).collect()
+        let sparks = sources.lines().map(|source| self.read(source)).collect::<Result<_, _>>()?;
+        Ok(self.indexed.entry(key).or_insert(Selection::new(sparks).into()).clone())
     }
 
     fn agents_file(&self) -> Option<String> {

@@ -94,7 +94,10 @@ impl Plan {
     pub fn changed(&self, change: Change, only: Option<Digest>) -> Result<Self, Problem> {
         let mut recipe = self.recipe.clone();
         recipe.changes.push(change);
-        Self::new(Outline::new(recipe, Some(only.map_or_else(|| self.tasks.clone(), |key| self.tasks.only(key))))?)
+        Self::new(Outline::new(
+            recipe,
+            Some(only.map_or_else(|| Ok(self.tasks.clone()), |only| self.tasks.only(|key| key == only))?),
+        )?)
     }
 
     /// Made one at a time, and task by task across the variants, so that a run stopped early compares like with like.
@@ -143,7 +146,7 @@ impl Plan {
                 }
             }
         }
-        for task in self.tasks.iter().take(if self.tasks.may_have_attachments() { usize::MAX } else { 0 }) {
+        for task in self.tasks.iter().take(if self.tasks.have_attachments { usize::MAX } else { 0 }) {
             inputs.extend(
                 task.attachments.iter().map(|path| (Input::Attachment(self.recipe.locate(path)), Origin::default())),
             );

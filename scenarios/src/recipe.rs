@@ -1,10 +1,11 @@
 //! Everything that the user wrote for a scenario, kept so that a run folder can resolve it again by itself.
 
 use crate::{Node, Problem};
+use encoding_rs_io::DecodeReaderBytesBuilder;
 use serde::{Deserialize, Serialize};
 use std::{
     collections::BTreeMap,
-    io::Read,
+    io::{self, Read},
     path::{Path, PathBuf},
 };
 
@@ -107,21 +108,34 @@ pub(crate) fn assign(document: &mut Node, assignment: &str) -> Result<(), Proble
 
 /// A text file in UTF-8, or in UTF-16 with a byte order mark.
 pub fn read_text(path: &Path, limit: u64) -> Result<String, Problem> {
-    let unreadable = |error: std::io::Error| {
-        let problem = Problem::new(format_args!("cannot read {}: {error}", path.display()));
-        problem.help("check the path; those in a scenario are relative to the scenario file")
-    };
-    let too_large = || Problem::new(format_args!("{} is over the limit of {} MiB", path.display(), limit >> 20));
-    let file = std::fs::File::open(path).map_err(unreadable)?;
-    if file.metadata().map_err(unreadable)?.len() > limit {
-        return Err(too_large());
+    let mut text = String::new();
+    open_text(path, limit)?.read_to_string(&mut text).map_err(|error| unreadable(path, error))?;
+    match text.len() as u64 {
+        length if length > 2 * limit => Err(too_large(path, limit)),
+        _ if text.contains('\0') => Err(unreadable(path, io::ErrorKind::InvalidData.into())),
+        _ => Ok(text),
     }
-    let mut bytes = Vec::new();
-    if file.take(limit + 1).read_to_end(&mut bytes).map_err(unreadable)? as u64 > limit {
-        return Err(too_large());
+}
+
+/// The same, as a stream. A pipe has no size, so it is cut just past the most that `limit` bytes can decode to.
+pub(crate) fn open_text(path: &Path, limit: u64) -> Result<impl Read + use<>, Problem> {
+    let file = std::fs::File::open(path).map_err(|error| unreadable(path, error))?;
+    if file.metadata().is_ok_and(|found| found.len() > limit) {
+        return Err(too_large(path, limit));
     }
-    match encoding_rs::UTF_8.decode(&bytes) {
-        (text, _, false) if !text.contains('\0') => Ok(text.into_owned()),
-        _ => Err(Problem::new(format_args!("{} is not UTF-8 text", path.display())).help("save it as UTF-8")),
+    Ok(DecodeReaderBytesBuilder::new().utf8_passthru(true).strip_bom(true).build(file).take(2 * limit + 1))
+}
+
+fn too_large(path: &Path, limit: u64) -> Problem {
+    Problem::new(format_args!("{} is over the limit of {} MiB", path.display(), limit >> 20))
+}
+
+pub(crate) fn unreadable(path: &Path, error: io::Error) -> Problem {
+    match error.kind() {
+        io::ErrorKind::InvalidData => {
+            Problem::new(format_args!("{} is not UTF-8 text", path.display())).help("save it as UTF-8")
+        }
+        _ => Problem::new(format_args!("cannot read {}: {error}", path.display()))
+            .help("check the path; those in a scenario are relative to the scenario file"),
     }
 }

@@ -11,6 +11,6 @@ mod stack;
 pub use bundled::BUNDLED;
 pub use permissions::{FileScope, Use};
 pub use phase::Phase;
-pub use selection::select;
+pub use selection::Selection;
 pub use spark::{ParseError, Spark};
 pub use stack::{Layer, Stack};

@@ -123,7 +123,7 @@ fn distinct<'a>(all: impl Iterator<Item = &'a String>) -> Vec<&'a str> {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::select;
+    use crate::Selection;
 
     fn stack(sparks: &[Arc<Spark>]) -> Stack {
         let mut stack = Stack::default();
@@ -187,9 +187,10 @@ mod tests {
             let library = Vec::from_iter((0..6).map(|id| any_spark(id, &mut random)));
             let mut shuffled = library.clone();
             random.shuffle(&mut shuffled);
-            let selected = select(&library, Phase::Plan, &[], "The soups, in Rust.");
-            assert_eq!(selected, select(&shuffled, Phase::Plan, &[], "rust SOUP"));
-            assert!(select(&library, Phase::Plan, &[], "the").is_empty());
+            let [library, shuffled] = [library, shuffled].map(Selection::new);
+            let selected = library.select(Phase::Plan, &[], "The soups, in Rust.");
+            assert_eq!(selected, shuffled.select(Phase::Plan, &[], "rust SOUP"));
+            assert!(library.select(Phase::Plan, &[], "the").is_empty());
             chosen += selected.len();
         }
         assert!(chosen > 100);

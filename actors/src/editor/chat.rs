@@ -6,6 +6,7 @@ use crate::{
     budget::Budget,
     cast::Cast,
     context::RunContext,
+    descriptors::Room,
     launch::Stage,
     provider::Endpoint,
     queue::Ticket,
@@ -72,7 +73,7 @@ impl EditorChat {
             journal: None,
             orders: None,
             queue: Box::new(std::iter::once(Ok((self.ticket.clone(), Box::new(relay.clone()) as _)))),
-            max_parallel: 1,
+            room: Room::new([&*self.ticket.team.variant].into_iter(), 1, self.endpoints.len()),
             endpoints: self.endpoints.clone(),
             on_stop: Box::new(|_, _| {}),
         });

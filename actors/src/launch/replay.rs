@@ -4,6 +4,7 @@ use crate::{
     Error, Host,
     cast::{Cast, Teams},
     context::RunContext,
+    descriptors::Room,
     edition::{Edition, Slot},
     ledger::Ledger,
     queue::Ticket,
@@ -99,7 +100,7 @@ pub fn replay(folder: RunFolder, changed: Option<Plan>, host: &Host) -> Result<R
         journal: None,
         orders: None,
         queue,
-        max_parallel: 16,
+        room: Room { trials: 16, calls: 0 },
         endpoints: Vec::new(),
         on_stop,
     })?;
@@ -154,7 +155,7 @@ impl Original {
         let (Some(own), Some(recording)) = (own, &ticket.recording) else {
             return differ("the run has no such trial".into(), String::new(), String::new());
         };
-        let (then, now) = (self.reader.events(own.id).unwrap_or_default(), ledger.log.events().unwrap_or_default());
+        let now = ledger.log.events().unwrap_or_default();
         let (was, is) = (self.reader.row(own.id).ok().flatten().unwrap_or_default(), ledger.log.row());
         if let Some(place) = recording.first_difference(&now, was.outcome.is_some()) {
             let describe = |ticket: &Ticket, events: &[Event]| {
@@ -166,7 +167,11 @@ impl Original {
                 place.turn.round,
                 place.call + 1
             );
-            return differ(what, describe(own, &then), describe(ticket, &now));
+            return differ(
+                what,
+                describe(own, &self.reader.events(own.id).unwrap_or_default()),
+                describe(ticket, &now),
+            );
         }
         // Only the graders that both have, so that a new one is no difference, nor one that `extend` has replaced since.
         let is_own = Arc::ptr_eq(&ticket.team, &own.team);
@@ -184,7 +189,8 @@ impl Original {
                 |(outcome, output)| format!("{outcome}\n{scores}{output}\n"),
             )
         };
-        let (recorded, replayed) = (result(&was, &then), result(&is, &now));
+        let conclusion = was.conclusion.and_then(|offset| Some(self.reader.record(offset).ok()?.event));
+        let (recorded, replayed) = (result(&was, conclusion.as_slice()), result(&is, &now));
         if was.status == Status::Completed && recorded != replayed {
             differ("the result".into(), recorded, replayed)
         } else {

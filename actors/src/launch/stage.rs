@@ -6,6 +6,7 @@ use crate::{
     cast::Cast,
     context::RunContext,
     control::Listener,
+    descriptors::Room,
     edition::Edition,
     queue::Queue,
     run::{self, Schedule},
@@ -13,7 +14,7 @@ use crate::{
 use std::{
     collections::{BTreeMap, HashMap},
     path::Path,
-    sync::Arc,
+    sync::{Arc, OnceLock},
 };
 use troupe_journal::{Frozen, Hash, Journal, Log, Reader, RunFolder, Store};
 use troupe_scenarios::{Plan, Problem};
@@ -30,6 +31,7 @@ pub struct Stage {
     log: Box<dyn Log>,
     /// That of the last frozen plan or amendment.
     last_number: u32,
+    progress: OnceLock<Result<Progress, Error>>,
 }
 
 #[derive(Default)]
@@ -112,6 +114,7 @@ impl Stage {
             id: "".into(),
             log,
             last_number: 0,
+            progress: OnceLock::new(),
         })
     }
 
@@ -147,7 +150,11 @@ impl Stage {
         Ok(self.folder().freeze(self.last_number, &frozen, with_tasks.then_some(&edition.plan.tasks))?)
     }
 
-    fn progress(&self) -> Result<Progress, Error> {
+    fn progress(&self) -> Result<&Progress, Error> {
+        self.progress.get_or_init(|| self.read_progress()).as_ref().map_err(Error::clone)
+    }
+
+    fn read_progress(&self) -> Result<Progress, Error> {
         let mut progress = Progress::default();
         for row in self.reader.rows() {
             let row = row?;
@@ -161,7 +168,7 @@ impl Stage {
 
     /// The names of the variants that still have model calls to make. Only those need their keys and models.
     pub fn busy_variants(&self, editions: &[Arc<Edition>]) -> Result<impl Fn(&Text) -> bool + use<>, Error> {
-        let concluded = self.progress()?.concluded;
+        let concluded = self.progress()?.concluded.clone();
         let mut planned = HashMap::<Text, u64>::new();
         for variant in editions.iter().flat_map(|edition| &edition.planned.variants) {
             *planned.entry(variant.name.clone()).or_default() += variant.trials;
@@ -176,7 +183,7 @@ impl Stage {
         for (position, edition) in self.editions.iter().enumerate() {
             teams.push(cast.teams(edition, |name| is_busy(name) && (position == newest || !choice.only_newest))?);
         }
-        let Progress { over, spent, .. } = self.progress()?;
+        let Progress { over, spent, .. } = *self.progress()?;
         if let Some(cap) = self.editions[newest].current.max_cost {
             self.context.budget.get_or_init(|| Budget::new(cap, spent));
         }
@@ -184,13 +191,18 @@ impl Stage {
             self.record(Event::NotApplied { model, settings })?;
         }
         let Self { context, journal, reader, editions, id, log, .. } = self;
-        let max_parallel = editions[newest].current.max_parallel;
+        let (max_parallel, endpoints) = (editions[newest].current.max_parallel, cast.endpoints());
+        let variants = editions.iter().flat_map(|edition| &edition.current.variants).map(Arc::as_ref);
+        let room = Room::new(variants, max_parallel, endpoints.len());
         let (trials, queue) =
             Queue { context: context.clone(), reader, editions, teams, choice: (choice.only_newest, choice.trial) }
                 .open(over)?;
         let mut listener = Listener::open(&context.folder);
         context.host.notify(Notice::Opened { id: &id, folder: &context.folder, trials });
 
+        if room.trials.min(room.calls) < max_parallel.min(trials as usize) {
+            context.host.notify(Notice::FewFiles { at_once: room.trials.min(room.calls) });
+        }
         let to_open = journal.clone();
         let queue = queue.map(move |next| {
             next.map(|(mut ticket, row)| {
@@ -203,8 +215,8 @@ impl Stage {
             journal: Some(journal.clone()),
             orders: listener.as_mut().and_then(Listener::take),
             queue: Box::new(queue),
-            max_parallel,
-            endpoints: cast.endpoints(),
+            room,
+            endpoints,
             on_stop: Box::new(|_, _| {}),
         };
         let performed = run::perform(schedule);

@@ -2,7 +2,7 @@
 
 use crate::calls::CallIds;
 use bytes::{Bytes, BytesMut};
-use troupe_session::Message;
+use troupe_session::{Message, Size};
 
 #[derive(Debug, Default)]
 pub struct History {
@@ -21,14 +21,23 @@ impl History {
         &self.messages
     }
 
+    /// Lets go of the wire form until the next call.
+    pub fn rest(&mut self) {
+        *self = Self::from_iter(std::mem::take(&mut self.messages));
+    }
+
     /// Every message as `encode` writes it. Only those pushed since the last call are encoded, so a history
     /// serves one API and one model.
     pub(crate) fn wire(&mut self, encode: impl Fn(&Message, &mut CallIds, &mut Vec<u8>)) -> Bytes {
         // Once the last request has let go of the buffer, this takes it back without a copy.
         let mut wire = Vec::from(BytesMut::from(std::mem::take(&mut self.wire)));
-        for message in &self.messages[self.encoded..] {
-            encode(message, &mut self.ids, &mut wire);
+        let new = &self.messages[self.encoded..];
+        // Doubling would leave a third of every live conversation's buffer unused.
+        let likely = (new.iter().fold(Size::default(), Size::and).at_most() as usize * 9 / 8) + 256 * new.len();
+        if wire.capacity() - wire.len() < likely {
+            wire.reserve_exact(likely.max(wire.len() / 8));
         }
+        new.iter().for_each(|message| encode(message, &mut self.ids, &mut wire));
         self.encoded = self.messages.len();
         self.wire = wire.into();
         self.wire.clone()

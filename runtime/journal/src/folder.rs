@@ -5,7 +5,7 @@ use serde::{Deserialize, Serialize};
 use std::{
     collections::BTreeMap,
     fs::{self, DirBuilder, File, Permissions},
-    io::{self, Read, Write},
+    io::{self, Read},
     os::unix::fs::{DirBuilderExt, OpenOptionsExt, PermissionsExt},
     path::{Path, PathBuf},
 };
@@ -111,12 +111,13 @@ impl RunFolder {
     pub fn freeze(&self, number: u32, frozen: &Frozen, tasks: Option<&Tasks>) -> Result<(), Error> {
         let (plan_file, tasks_file) = self.plan_files(number);
         let json = serde_json::to_vec_pretty(frozen).map_err(io::Error::from).map_err(Error::at(&plan_file))?;
-        for (path, bytes) in
-            [(&plan_file, &json[..])].into_iter().chain(tasks.map(|tasks| (&tasks_file, tasks.lines().as_bytes())))
-        {
+        let write = |path: &Path, content: &mut dyn Read| {
             let file = File::options().write(true).create(true).truncate(true).mode(0o600).open(path);
-            file.and_then(|mut file| file.write_all(bytes).and_then(|()| file.sync_data())).map_err(Error::at(path))?;
-        }
+            file.and_then(|mut file| io::copy(content, &mut file).and_then(|_| file.sync_data()))
+                .map_err(Error::at(path))
+        };
+        write(&plan_file, &mut &json[..])?;
+        tasks.map_or(Ok(()), |tasks| write(&tasks_file, &mut tasks.lines()))?;
         self.file("plans").ancestors().take(3).try_for_each(sync_folder)
     }
 
@@ -127,7 +128,7 @@ impl RunFolder {
 
     pub fn thaw_tasks(&self, number: u32) -> Result<Tasks, Error> {
         let (_, file) = self.plan_files(number);
-        fs::read_to_string(&file).and_then(|lines| Ok(Tasks::checked(lines)?)).map_err(Error::at(&file))
+        File::open(&file).and_then(Tasks::open).map_err(Error::at(&file))
     }
 
     /// Removes a run that nobody is writing. `remove_work` removes a folder that agents have written in.

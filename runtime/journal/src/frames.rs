@@ -105,10 +105,11 @@ impl Frames {
         self.file.read_exact_at(&mut link, mark.length.saturating_sub(LINK as u64)).is_ok() && link == mark.link
     }
 
-    /// Gives `visit` each sound frame after `from`, with its offset and the mark at its end.
+    /// Gives `visit` each sound frame that starts from `from` and before `stop`, with its offset and the mark at its end.
     pub fn scan(
         &self,
         from: Mark,
+        stop: u64,
         mut visit: impl FnMut(u64, &[u8], Mark) -> Result<(), Error>,
     ) -> Result<(Mark, End), Error> {
         let mut reader = BufReader::with_capacity(1 << 17, Cursor { file: &self.file, offset: from.length });
@@ -117,7 +118,7 @@ impl Frames {
             bytes.clear();
             (&mut reader).take(length as u64).read_to_end(bytes).map_err(Error::at(&self.path))
         };
-        loop {
+        while mark.length < stop {
             let length = match next(PREFIX, &mut bytes)? {
                 0 => return Ok((mark, End::Clean)),
                 PREFIX => payload_length(&bytes),
@@ -137,19 +138,33 @@ impl Frames {
             visit(mark.length, &bytes[..length], end)?;
             mark = end;
         }
+        Ok((mark, End::Clean))
     }
 
     /// The value in the frame that starts at `offset`.
     pub fn read<T: DeserializeOwned>(&self, offset: u64) -> Result<T, Error> {
-        let mut before = [0; LINK + PREFIX];
-        self.file.read_exact_at(&mut before, offset.saturating_sub(LINK as u64)).map_err(Error::at(&self.path))?;
-        let length = payload_length(&before[LINK..]).ok_or_else(|| self.damaged(offset, BAD_LENGTH))?;
-        let mut bytes = vec![0; length + LINK];
-        self.file.read_exact_at(&mut bytes, offset + PREFIX as u64).map_err(Error::at(&self.path))?;
-        if link(&before[..LINK], &bytes[..length]) != bytes[length..] {
+        // One read is enough for most frames.
+        let (start, mut bytes) = (offset.saturating_sub(LINK as u64), vec![0; 512]);
+        let count = self.file.read_at(&mut bytes, start).map_err(Error::at(&self.path))?;
+        let length = payload_length(&bytes[LINK..LINK + PREFIX]).ok_or_else(|| self.damaged(offset, BAD_LENGTH))?;
+        bytes.resize(LINK + PREFIX + length + LINK, 0);
+        let rest = bytes.get_mut(count..).unwrap_or_default();
+        self.file.read_exact_at(rest, start + count as u64).map_err(Error::at(&self.path))?;
+        let (payload, own) = bytes[LINK + PREFIX..].split_at(length);
+        if link(&bytes[..LINK], payload) != own {
             return Err(self.damaged(offset, BAD_LINK));
         }
-        self.decode(offset, &bytes[..length])
+        self.decode(offset, payload)
+    }
+
+    /// Checks the frames from `from` to `to`, until they are done or `budget` bytes are. Gives the mark that it got to.
+    pub fn check(&self, from: Mark, to: u64, budget: u64) -> Result<Mark, Error> {
+        let stop = to.min(from.length.saturating_add(budget));
+        match self.scan(from, stop, |_, _, _| Ok(()))? {
+            (end, _) if end.length >= stop => Ok(end),
+            (end, End::Damaged(fault)) => Err(self.damaged(end.length, fault)),
+            (end, _) => Err(self.damaged(end.length, "the record there is cut off")),
+        }
     }
 
     pub fn decode<T: DeserializeOwned>(&self, offset: u64, payload: &[u8]) -> Result<T, Error> {

@@ -7,7 +7,7 @@ use crate::{
     frames::{Format, Frames, Mark},
 };
 use serde::{Deserialize, Serialize};
-use std::{collections::HashMap, path::Path};
+use std::{cmp::Reverse, path::Path};
 use troupe_session::{Row, TrialId};
 
 const FORMAT: Format = Format { magic: b"troupe index   \n", version: 1 };
@@ -26,11 +26,20 @@ pub fn order(row: &Row) -> Order {
     (row.cell.plan, row.cell.ordinal)
 }
 
+/// The fields that a [`Row`] starts with, and where it is.
+#[derive(Deserialize)]
+pub struct Slot {
+    pub trial: TrialId,
+    pub order: Order,
+    #[serde(skip)]
+    offset: u64,
+}
+
 #[derive(Default)]
 pub struct Index {
     frames: Option<Frames>,
-    /// Where each trial's latest row is.
-    pub slots: HashMap<TrialId, (Order, u64)>,
+    /// Each trial's latest, sorted by trial. A map would take twice the memory.
+    pub slots: Vec<Slot>,
     /// The end of the last good checkpoint, and the mark in the journal that it covers.
     pub checkpoint: Option<(Mark, Mark)>,
 }
@@ -40,23 +49,26 @@ impl Index {
         let mut index = Self::default();
         let Ok(frames) = Frames::open(path, FORMAT, false) else { return index };
         let mut pending = Vec::new();
-        let _ = frames.scan(frames.start, |offset, payload, end| {
-            match frames.decode::<Entry<Row>>(offset, payload)? {
-                Entry::Row(row) => pending.push((row.trial, (order(&row), offset))),
+        let _ = frames.scan(frames.start, u64::MAX, |offset, payload, end| {
+            match frames.decode::<Entry<Slot>>(offset, payload)? {
+                Entry::Row(slot) => pending.push(Slot { offset, ..slot }),
                 Entry::Checkpoint(covered) if journal.holds(covered) => {
-                    index.slots.extend(pending.drain(..));
+                    index.slots.append(&mut pending);
                     index.checkpoint = Some((end, covered));
                 }
                 Entry::Checkpoint(_) => return Err(frames.damaged(offset, "it is ahead of the journal")),
             }
             Ok(())
         });
+        index.slots.sort_unstable_by_key(|slot| (slot.trial, Reverse(slot.offset)));
+        index.slots.dedup_by_key(|slot| slot.trial);
         Self { frames: Some(frames), ..index }
     }
 
     pub fn row(&self, trial: TrialId) -> Result<Option<Row>, Error> {
-        let Some((frames, (_, offset))) = self.frames.as_ref().zip(self.slots.get(&trial)) else { return Ok(None) };
-        Ok(if let Entry::Row(row) = frames.read(*offset)? { Some(row) } else { None })
+        let found = self.slots.binary_search_by_key(&trial, |slot| slot.trial);
+        let (Some(frames), Ok(at)) = (&self.frames, found) else { return Ok(None) };
+        Ok(if let Entry::Row(row) = frames.read(self.slots[at].offset)? { Some(row) } else { None })
     }
 }
 

@@ -30,7 +30,7 @@ impl Reader {
         let index = Index::open(&folder.file("index"), &journal);
         let mut recent = HashMap::new();
         let from = index.checkpoint.map_or(journal.start, |(_, covered)| covered);
-        let (end, ending) = journal.scan(from, |offset, payload, _| {
+        let (end, ending) = journal.scan(from, u64::MAX, |offset, payload, _| {
             let Record { trial, previous, time_ms, worked_ms, event } = journal.decode(offset, payload)?;
             let row = match recent.entry(trial) {
                 std::collections::hash_map::Entry::Occupied(row) => row.into_mut(),
@@ -54,9 +54,10 @@ impl Reader {
 
     /// The trials that have started, in the order of their plans.
     pub fn trials(&self) -> Vec<TrialId> {
-        let indexed = self.index.slots.iter().filter(|(trial, _)| !self.recent.contains_key(trial));
+        let indexed = self.index.slots.iter().filter(|slot| !self.recent.contains_key(&slot.trial));
         let recent = self.recent.iter().map(|(trial, row)| (index::order(row), *trial));
-        let mut trials: Vec<_> = indexed.map(|(trial, (order, _))| (*order, *trial)).chain(recent).collect();
+        let mut trials = Vec::with_capacity(self.index.slots.len() + self.recent.len());
+        trials.extend(indexed.map(|slot| (slot.order, slot.trial)).chain(recent));
         trials.sort_unstable();
         trials.into_iter().map(|(_, trial)| trial).filter(|trial| *trial != TrialId::RUN).collect()
     }
@@ -80,15 +81,16 @@ impl Reader {
 
     /// Checks every record from the first.
     pub fn check(&self) -> Result<(), Error> {
-        self.check_chain(|_, _, _| Ok(()))
+        self.journal.check(self.journal.start, self.end.length, u64::MAX).map(drop)
     }
 
     /// Checks that no record was changed, removed, moved or cut off, and gives each to `visit` with its hash.
     /// Returns the last hash.
     pub fn audit(&self, is_live: bool, mut visit: impl FnMut(Record, blake3::Hash)) -> Result<blake3::Hash, Error> {
-        self.check_chain(|offset, payload, end| {
+        let (end, _) = self.journal.scan(self.journal.start, u64::MAX, |offset, payload, end| {
             self.journal.decode(offset, payload).map(|record| visit(record, end.link.into()))
         })?;
+        self.journal.check(end, self.end.length, u64::MAX)?;
         let fault = match (self.head, self.ending) {
             (None, _) => "`head` is missing or was changed, so the journal's end cannot be vouched for",
             (Some(head), _) if head.length > self.end.length => {
@@ -100,16 +102,6 @@ impl Reader {
             _ => return Ok(self.end.link.into()),
         };
         Err(self.journal.damaged(self.end.length, fault))
-    }
-
-    fn check_chain(&self, visit: impl FnMut(u64, &[u8], Mark) -> Result<(), Error>) -> Result<(), Error> {
-        match self.journal.scan(self.journal.start, visit)? {
-            (end, End::Damaged(fault)) if end.length < self.end.length => Err(self.journal.damaged(end.length, fault)),
-            (end, _) if end.length < self.end.length => {
-                Err(self.journal.damaged(end.length, "the record there is cut off"))
-            }
-            _ => Ok(()),
-        }
     }
 }
 

@@ -27,6 +27,10 @@ const SYNC_EVERY: Duration = Duration::from_millis(50);
 /// The most that a reader has to fold.
 const CHECKPOINT_EVERY: u64 = 4 << 20;
 
+/// How much of an old journal is checked before the run goes on, and then with each sync.
+const CHECKED_FIRST: u64 = 64 << 20;
+const CHECKED_EACH_SYNC: u64 = 8 << 20;
+
 /// One trial's way to its journal.
 #[async_trait]
 pub trait Log: Send + Sync {
@@ -78,12 +82,12 @@ struct Held {
 }
 
 impl Journal {
-    /// Takes the folder's lock, checks the whole chain and drops a torn tail. The reader shows what was there.
+    /// Takes the folder's lock, starts to check the chain and drops a torn tail. The reader shows what was there.
     pub fn open(folder: &RunFolder) -> Result<(Self, Reader), Error> {
         let lock = Lock::take(folder.path())?;
         let frames = Frames::open(&folder.file("journal"), JOURNAL, true)?;
         let reader = Reader::open(folder)?;
-        reader.check()?;
+        let checked = frames.check(frames.start, reader.end.length, CHECKED_FIRST)?;
         if let End::Damaged(_) = reader.ending {
             let aside = folder.file(&format!("journal.unsynced-{}", reader.end.length));
             let mut rest = crate::frames::Cursor { file: &frames.file, offset: reader.end.length };
@@ -107,6 +111,7 @@ impl Journal {
             shared: shared.clone(),
             head: head.map_err(Error::at(&head_path))?,
             index: IndexWriter::open(&folder.file("index"), &reader.index).ok(),
+            unchecked: (checked, reader.end.length),
             synced: reader.head.map_or(0, |head| head.length),
             indexed: reader.index.checkpoint.map_or(0, |(_, covered)| covered.length),
         };
@@ -217,6 +222,8 @@ struct Syncer {
     head: File,
     /// Given up at its first error, since readers can do without it.
     index: Option<IndexWriter>,
+    /// From where and to where the journal that was there is still to be checked.
+    unchecked: (Mark, u64),
     synced: u64,
     indexed: u64,
 }
@@ -241,6 +248,17 @@ impl Syncer {
                 let _ = self.shared.frames.file.set_len(tail.end.length);
                 return tail.broken.replace(self.shared.closed()).or(tail.room.lack.take()).map_or(Ok(()), Err);
             }
+            self.check_some();
+        }
+    }
+
+    /// Damage halts the run as a full disk does: the calls under way are still recorded.
+    fn check_some(&mut self) {
+        let (from, to) = self.unchecked;
+        match (from.length < to).then(|| self.shared.frames.check(from, to, CHECKED_EACH_SYNC)) {
+            Some(Ok(mark)) => self.unchecked.0 = mark,
+            Some(Err(damage)) => (self.shared.tail().room.lack, self.unchecked.1) = (Some(damage), 0),
+            None => {}
         }
     }
 

@@ -62,6 +62,7 @@ impl<'a> Side<'a> {
             let Some(position) = run.variants.get_index_of(&row.cell.variant) else { continue };
             scores[position].iter_mut().for_each(|(grader, scores)| scores.add(&row, grader));
         }
+        scores.iter_mut().flat_map(IndexMap::values_mut).for_each(Scores::settle);
         Ok(Self { run, scores, tasks: run.tasks()?.map(|task| (task.key, task.id)).collect() })
     }
 

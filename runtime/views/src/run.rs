@@ -90,8 +90,11 @@ impl Run {
 
     /// The tasks of all its plans. One that several plans have comes more than once, with the same key.
     pub fn tasks(&self) -> Result<impl Iterator<Item = troupe_scenarios::Task> + use<>, Error> {
-        let all = self.plans.iter().map(|number| self.folder.thaw_tasks(*number)).collect::<Result<Vec<_>, _>>()?;
-        Ok(all.into_iter().flat_map(|tasks| tasks.iter()))
+        Ok(self.task_files()?.into_iter().flat_map(|tasks| tasks.iter()))
+    }
+
+    pub(crate) fn task_files(&self) -> Result<Vec<troupe_scenarios::Tasks>, Error> {
+        self.plans.iter().map(|number| self.folder.thaw_tasks(*number)).collect()
     }
 
     /// The questions that `row` waits on.

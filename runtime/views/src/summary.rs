@@ -161,9 +161,10 @@ impl Summary {
         let categories = Categories::new(run)?;
         let mut pooled: IndexMap<&Text, IndexMap<&Text, Scores>> = IndexMap::new();
         for ((variant, planned), scores) in summary.variants.iter_mut().zip(run.variants.values()).zip(scores) {
-            for (grader, scores) in planned.graders.iter().zip(scores) {
-                pooled.entry(grader).or_default().entry(&planned.group).or_default().pool(&scores);
+            for (grader, mut scores) in planned.graders.iter().zip(scores) {
+                scores.settle();
                 variant.scores.insert(grader.clone(), scores.mean(&categories));
+                pooled.entry(grader).or_default().entry(&planned.group).or_default().pool(scores);
             }
         }
         for (grader, groups) in pooled {

@@ -1,6 +1,6 @@
 //! A folder under the run's `work`: the workspace's `files`, and a `home` and a `tmp` for its commands.
 
-use crate::Files;
+use crate::{Files, hashes::Hashes};
 use std::{
     fs, io,
     os::unix::fs::PermissionsExt,
@@ -13,6 +13,7 @@ pub struct Area {
     /// Whether `files` are the user's own. They then lie outside the root, so removing the area leaves them.
     pub is_in_place: bool,
     root: PathBuf,
+    pub(crate) hashes: Hashes,
 }
 
 impl Area {
@@ -20,7 +21,7 @@ impl Area {
     pub fn create(root: PathBuf) -> io::Result<Self> {
         remove_all(&root)?;
         ["files", "home", "tmp"].iter().try_for_each(|name| fs::create_dir_all(root.join(name)))?;
-        Ok(Self { files: Files::open(&root.join("files"))?, is_in_place: false, root })
+        Ok(Self { files: Files::open(&root.join("files"))?, is_in_place: false, root, hashes: Hashes::default() })
     }
 
     /// One whose files are the user's `folder`.
@@ -36,6 +37,7 @@ impl Area {
             files,
             is_in_place: false,
             root: root.to_owned(),
+            hashes: Hashes::default(),
         })
     }
 

@@ -1,8 +1,10 @@
 //! A workspace as every trial first sees it, after `setup`, and the making of private copies.
 
 use crate::{
-    Area, snapshot,
-    tree::{self, Tree},
+    Area,
+    hashes::Stamp,
+    snapshot,
+    tree::{self, Entry, Tree},
 };
 use memchr::memmem;
 use std::{
@@ -70,6 +72,7 @@ impl Base {
     pub fn copy_to(&self, root: PathBuf) -> io::Result<Area> {
         let area = Area::create(root)?;
         let (old, new) = (self.area.root().as_os_str().as_bytes(), area.root().as_os_str().as_bytes());
+        let mut hashes = Vec::new();
         for entry in self.entries() {
             let (entry, inner) = entry?;
             let (to, kind) = (area.root().join(&inner), entry.file_type());
@@ -85,8 +88,14 @@ impl Base {
                 };
                 copy.set_permissions(metadata.permissions())?;
                 copy.set_modified(metadata.modified()?)?;
+                if let Some(Entry::File { content, .. }) =
+                    inner.strip_prefix("files").ok().and_then(|path| self.baseline.get(path.as_os_str().as_bytes()))
+                {
+                    hashes.push((Stamp::of(&copy.metadata()?), *content));
+                }
             }
         }
+        area.hashes.keep(hashes, Stamp::now(area.root())?);
         Ok(area)
     }
 

@@ -5,6 +5,7 @@ mod base;
 mod diff;
 mod files;
 mod git;
+mod hashes;
 mod snapshot;
 mod source;
 mod toolbox;

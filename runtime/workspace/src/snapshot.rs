@@ -2,6 +2,7 @@
 
 use crate::{
     Area, Base, Files, Skip, diff,
+    hashes::Stamp,
     tree::{self, Entry, Tree},
 };
 use std::{
@@ -23,6 +24,7 @@ pub struct Saved {
 /// Leaves out what git ignores and what is plainly a cache, unless the base has it.
 pub(crate) fn scan(area: &Area, base: &Base) -> io::Result<Tree> {
     let (files, mut tree) = (&area.files, Tree::new());
+    let (known, started, mut hashes) = (area.hashes.take(), Stamp::now(area.root())?, Vec::new());
     files.walk(Path::new("."), |found| {
         let key = tree::key(found.path);
         let is_cache = || found.path.ends_with("__pycache__") || files.dir.exists(found.path.join("CACHEDIR.TAG"));
@@ -31,16 +33,23 @@ pub(crate) fn scan(area: &Area, base: &Base) -> io::Result<Tree> {
         }
         // A file that differs only by the path of its own workspace has not changed.
         let as_in_base = |bytes| base.relocate(found.path, bytes, area, &base.area);
-        let entry = match Entry::of(files, &found, Hash::of)? {
+        let stamp = Stamp::of_found(found.metadata);
+        let hash = || known.get(&stamp).map_or_else(|| Hash::of(files.read(found.path)?.0), |hash| Ok(*hash));
+        let entry = match Entry::of(files, &found, hash)? {
             Some(Entry::File { mode, .. }) if base.is_relocated(found.path) => {
                 Some(Entry::File { content: Hash::of(&as_in_base(files.dir.read(found.path)?)[..])?, mode })
             }
             Some(Entry::Link { target }) => Some(Entry::Link { target: as_in_base(target) }),
+            entry @ Some(Entry::File { content, .. }) => {
+                hashes.push((stamp, content));
+                entry
+            }
             entry => entry,
         };
         tree.extend(entry.map(|entry| (key, entry)));
         Ok(Skip::Nothing)
     })?;
+    area.hashes.keep(hashes, started);
     Ok(tree)
 }
 

@@ -69,7 +69,10 @@ pub fn store_folder(folder: &Path, withheld: Option<&Withheld>, store: &Store) -
                 MAX_BYTES >> 30
             )));
         }
-        tree.extend(Entry::of(&files, &found, |file| store.put(file))?.map(|entry| (tree::key(found.path), entry)));
+        tree.extend(
+            Entry::of(&files, &found, || store.put(files.read(found.path)?.0))?
+                .map(|entry| (tree::key(found.path), entry)),
+        );
         Ok(Skip::Nothing)
     })?;
     store.put_value(&tree)

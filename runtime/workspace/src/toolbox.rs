@@ -33,7 +33,7 @@ pub fn merge_toolbox(roots: &[PathBuf], keep: impl Fn(File) -> io::Result<Hash>)
             let entry = if found.metadata.is_symlink() {
                 Some(link(&root, &found)?)
             } else {
-                Entry::of(&files, &found, &keep)?
+                Entry::of(&files, &found, || keep(files.read(found.path)?.0))?
             };
             let Some(entry) = entry else { return Ok(Skip::Nothing) };
             let is_folder = entry == Entry::Folder;

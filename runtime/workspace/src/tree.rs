@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 use std::{
     collections::BTreeMap,
     ffi::OsStr,
-    fs::{File, Permissions},
+    fs::Permissions,
     io,
     os::unix::{ffi::OsStrExt, fs::PermissionsExt},
     path::Path,
@@ -34,13 +34,11 @@ pub fn path(key: &[u8]) -> &Path {
 
 impl Entry {
     /// `None` for a pipe, a socket or a device.
-    pub fn of(files: &Files, found: &Found, hash: impl FnOnce(File) -> io::Result<Hash>) -> io::Result<Option<Self>> {
+    pub fn of(files: &Files, found: &Found, hash: impl FnOnce() -> io::Result<Hash>) -> io::Result<Option<Self>> {
         Ok(match found.metadata {
             folder if folder.is_dir() => Some(Self::Folder),
             link if link.is_symlink() => Some(Self::Link { target: key(&files.dir.read_link_contents(found.path)?) }),
-            file if file.is_file() => {
-                Some(Self::File { content: hash(files.read(found.path)?.0)?, mode: file.mode() & 0o777 })
-            }
+            file if file.is_file() => Some(Self::File { content: hash()?, mode: file.mode() & 0o777 }),
             _ => None,
         })
     }

@@ -1,10 +1,12 @@
-//! Tasks, held as lines of JSON until a trial needs one.
+//! A task, and how templates see it.
 
 mod formats;
 mod source;
+mod spool;
 mod table;
 
 pub(crate) use source::Source;
+pub use spool::Tasks;
 
 use crate::{Digest, Problem};
 use minijinja::value::{Enumerator, Object, Serde, Value};
@@ -23,51 +25,6 @@ pub struct Task {
     /// Paths of files and folders that come with its input.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub attachments: Vec<String>,
-}
-
-#[derive(Debug, Clone)]
-pub struct Tasks {
-    lines: Arc<String>,
-    count: u64,
-}
-
-impl Tasks {
-    /// Takes back what [`Self::lines`] gave.
-    pub fn checked(lines: String) -> serde_json::Result<Self> {
-        lines.lines().try_for_each(|line| serde_json::from_str(line).map(|serde::de::IgnoredAny| ()))?;
-        Ok(Self::from_lines(lines))
-    }
-
-    fn from_lines(lines: String) -> Self {
-        Self { count: lines.lines().count() as u64, lines: Arc::new(lines) }
-    }
-
-    pub fn lines(&self) -> &str {
-        &self.lines
-    }
-
-    pub(crate) fn only(&self, key: Digest) -> Self {
-        let lines = self.lines.split_inclusive('\n').zip(self.iter());
-        Self::from_lines(lines.filter(|(_, task)| task.key == key).map(|(line, _)| line).collect())
-    }
-
-    /// Quicker than reading every task.
-    pub(crate) fn may_have_attachments(&self) -> bool {
-        self.lines.contains("\"attachments\":[")
-    }
-
-    pub fn count(&self) -> u64 {
-        self.count
-    }
-
-    pub fn iter(&self) -> impl Iterator<Item = Task> + Send + use<> {
-        let (lines, mut offset) = (self.lines.clone(), 0);
-        std::iter::from_fn(move || {
-            let line = lines[offset..].split_inclusive('\n').next()?;
-            offset += line.len();
-            serde_json::from_str(line).ok()
-        })
-    }
 }
 
 impl Task {

@@ -1,6 +1,6 @@
 //! The scenario's `tasks` key: which rows to take, and how each gets its id.
 
-use super::{Fields, Task, TaskValue, Tasks, field, formats};
+use super::{Fields, Task, TaskValue, Tasks, field, formats, spool::Spool};
 use crate::{Digest, Node, Problem, Recipe, Scope, Template, digest::Twins, document::Value, template::is_template};
 use serde::Deserialize;
 use serde_json::Value as Json;
@@ -66,7 +66,7 @@ impl<'a> Source<'a> {
     }
 
     pub fn load(&self) -> Result<Tasks, Problem> {
-        let (mut lines, mut twins, mut rows_by_id) = (Vec::new(), Twins::default(), HashMap::new());
+        let (mut spool, mut twins, mut rows_by_id) = (Spool::new(), Twins::default(), HashMap::new());
         let mut row = 0;
         let mut take = |fields: Fields| {
             if self.limit.is_some_and(|limit| row >= limit) {
@@ -85,9 +85,7 @@ impl<'a> Source<'a> {
                 let problem = Problem::new(format_args!("tasks {first} and {row} both have the id `{id}`"));
                 return Err(problem.help("give each task its own id, or name another field in `tasks.id`"));
             }
-            serde_json::to_writer(&mut lines, &Task { id, key, attachments: self.attachments_of(&fields)?, fields })
-                .map_err(Problem::new)?;
-            lines.push(b'\n');
+            spool.push(&Task { id, key, attachments: self.attachments_of(&fields)?, fields })?;
             Ok(ControlFlow::Continue(()))
         };
         match &self.file {
@@ -95,8 +93,8 @@ impl<'a> Source<'a> {
             None => formats::read_nodes(self.node, &mut take),
         }
         .map_err(|problem| problem.at(self.node.nearest(&["file"]).place()))?;
-        let tasks = self.draw(Tasks::from_lines(String::from_utf8(lines).map_err(Problem::new)?));
-        if tasks.count == 0 {
+        let tasks = self.draw(spool.finish()?)?;
+        if tasks.count() == 0 {
             let help = "give a list, as in `tasks: [{input: What is 2 + 2?}]`, or a file with rows, as in `tasks: {file: tasks.jsonl}`";
             return Err(self.node.problem("the scenario has no tasks").help(help));
         }
@@ -146,11 +144,10 @@ impl<'a> Source<'a> {
     }
 
     /// Ranks tasks by a seeded hash, so that a larger sample holds the smaller one.
-    fn draw(&self, tasks: Tasks) -> Tasks {
-        let Some(size) = self.sample.filter(|size| *size < tasks.count) else { return tasks };
-        let ranks: Vec<Digest> = tasks.iter().map(|task| task.key.and(self.seed)).collect();
-        let cut = *ranks.clone().select_nth_unstable(size as usize).1;
-        let drawn = tasks.lines.split_inclusive('\n').zip(ranks).filter(|(_, rank)| *rank < cut);
-        Tasks::from_lines(drawn.map(|(line, _)| line).collect())
+    fn draw(&self, tasks: Tasks) -> Result<Tasks, Problem> {
+        let Some(size) = self.sample.filter(|size| *size < tasks.count()) else { return Ok(tasks) };
+        let mut ranks = Vec::from_iter(tasks.offsets().map(|(key, _)| key.and(self.seed)));
+        let cut = *ranks.select_nth_unstable(size as usize).1;
+        tasks.only(|key| key.and(self.seed) < cut)
     }
 }

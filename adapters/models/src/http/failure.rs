@@ -97,8 +97,12 @@ pub fn malformed(data: &str, error: &serde_json::Error) -> ModelError {
 }
 
 pub fn unreachable(url: &Url, error: reqwest::Error) -> ModelError {
-    // Connecting is also where a lack of file descriptors shows. After it, the server may have the request.
+    // Once connected, the server may have the request.
     let (kind, what) = match (error.is_connect(), error.is_timeout()) {
+        // Like a refusal, this is cured by fewer calls at once.
+        _ if causes(&error).starts_with("Too many open files") => {
+            (ErrorKind::RateLimited { retry_after: None }, "cannot reach")
+        }
         (true, _) => (ErrorKind::Transient, "cannot reach"),
         (false, true) => (ErrorKind::Broken, "no answer in time from"),
         (false, false) => (ErrorKind::Broken, "no answer from"),

@@ -16,7 +16,7 @@ use std::{
     sync::Arc,
 };
 use troupe_journal::Error;
-use troupe_scenarios::Digest;
+use troupe_scenarios::{Digest, Tasks};
 use troupe_session::{Row, TrialId};
 
 type Fields = Arc<serde_json::Map<String, serde_json::Value>>;
@@ -32,11 +32,11 @@ pub enum ExportError {
     SeveralPredictions { what: String, choose: &'static str },
 }
 
-/// The trials to write. Only their ids are held, and each task once.
+/// The trials to write. Only their ids are held, and where each task is.
 pub struct Export<'a> {
     pub(crate) run: &'a Run,
     pub(crate) trials: Vec<TrialId>,
-    fields: HashMap<Digest, Fields>,
+    tasks: Vec<(Tasks, HashMap<Digest, u64>)>,
 }
 
 impl<'a> Export<'a> {
@@ -45,7 +45,7 @@ impl<'a> Export<'a> {
         Ok(Self {
             run,
             trials: run.reader.trials(),
-            fields: run.tasks()?.map(|task| (task.key, task.fields)).collect(),
+            tasks: run.task_files()?.into_iter().map(|tasks| (tasks.clone(), tasks.offsets().collect())).collect(),
         })
     }
 
@@ -73,7 +73,8 @@ impl<'a> Export<'a> {
     }
 
     pub(crate) fn fields(&self, row: &Row) -> Fields {
-        self.fields.get(&row.cell.task_key).cloned().unwrap_or_default()
+        let task = self.tasks.iter().rev().find_map(|(tasks, offsets)| tasks.at(*offsets.get(&row.cell.task_key)?));
+        task.map(|task| task.fields).unwrap_or_default()
     }
 }
 

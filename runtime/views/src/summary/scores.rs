@@ -29,16 +29,16 @@ pub struct Mean {
     pub at_equal_cost: Option<f64>,
 }
 
-/// Has every task on which a trial has ended, with a score or without.
+/// Has every task on which a trial has ended, with a score or without. Call [`Self::settle`] before reading it.
 #[derive(Default)]
-pub struct Scores(BTreeMap<Digest, Tally>);
+pub struct Scores(Vec<(Digest, Tally)>);
 
 #[derive(Default, Clone, Copy)]
 struct Tally {
-    trials: u64,
+    trials: u32,
     sum: f64,
-    passes: u64,
-    failures: u64,
+    passes: u32,
+    failures: u32,
 }
 
 /// The `group_by` category of each task.
@@ -80,28 +80,37 @@ impl Scores {
             Status::Failed => None,
             Status::Running | Status::Paused | Status::Cancelled => return,
         };
-        let tally = self.0.entry(row.cell.task_key).or_default();
-        if let Some(sum) = score {
-            tally.add(Tally { trials: 1, sum, passes: (sum == 1.0).into(), failures: (sum == 0.0).into() });
+        let tally = |sum| Tally { trials: 1, sum, passes: (sum == 1.0).into(), failures: (sum == 0.0).into() };
+        match (self.0.last_mut(), score.map(tally).unwrap_or_default()) {
+            (Some((task, last)), tally) if *task == row.cell.task_key => last.add(tally),
+            (_, tally) => self.0.push((row.cell.task_key, tally)),
         }
     }
 
-    pub fn pool(&mut self, other: &Self) {
-        other.0.iter().for_each(|(task, tally)| self.0.entry(*task).or_default().add(*tally));
+    /// Leaves one tally for each task, in order. A map would take twice the memory.
+    pub fn settle(&mut self) {
+        self.0.sort_unstable_by_key(|(task, _)| *task);
+        self.0.dedup_by(|(task, tally), (first, sum)| (task == first).then(|| sum.add(*tally)).is_some());
+    }
+
+    pub fn pool(&mut self, mut other: Self) {
+        other.0.append(&mut self.0);
+        other.settle();
+        *self = other;
     }
 
     /// Those with a score.
     pub fn trials(&self) -> u64 {
-        self.0.values().map(|tally| tally.trials).sum()
+        self.0.iter().map(|(_, tally)| u64::from(tally.trials)).sum()
     }
 
     /// Both means of each task that both have scored, and the number of tasks that either ended without any score.
     pub fn paired_with(&self, other: &Self) -> (Vec<(f64, f64)>, usize) {
-        let (mut pairs, mut lost) = (Vec::new(), other.0.values().filter(|tally| tally.trials == 0).count());
+        let (mut pairs, mut lost) = (Vec::new(), other.0.iter().filter(|(_, tally)| tally.trials == 0).count());
         let mut others = other.0.iter().peekable();
         for (task, tally) in &self.0 {
-            while others.next_if(|(key, _)| *key < task).is_some() {}
-            match (tally.mean(), others.next_if(|(key, _)| *key == task).map(|(_, tally)| tally.mean())) {
+            while others.next_if(|(key, _)| key < task).is_some() {}
+            match (tally.mean(), others.next_if(|(key, _)| key == task).map(|(_, tally)| tally.mean())) {
                 (Some(a), Some(Some(b))) => pairs.push((a, b)),
                 (None, None | Some(Some(_))) => lost += 1,
                 _ => {}
@@ -117,17 +126,18 @@ impl Scores {
                 groups.entry(*position).or_default().push(*tally);
             }
         }
-        let groups = groups.into_iter().map(|(position, tallies)| (categories.names[position].clone(), mean(tallies)));
-        Mean { groups: groups.collect(), ..mean(self.0.values().copied().collect()) }
+        let groups =
+            groups.into_iter().map(|(position, tallies)| (categories.names[position].clone(), mean(tallies.iter())));
+        Mean { groups: groups.collect(), ..mean(self.0.iter().map(|(_, tally)| tally)) }
     }
 }
 
-fn mean(mut tallies: Vec<Tally>) -> Mean {
-    tallies.retain(|tally| tally.trials > 0);
-    let estimate = statistics::mean(&Vec::from_iter(tallies.iter().filter_map(Tally::mean)));
+fn mean<'a>(tallies: impl Iterator<Item = &'a Tally> + Clone) -> Mean {
+    let tallies = tallies.filter(|tally| tally.trials > 0);
+    let estimate = statistics::mean(&Vec::from_iter(tallies.clone().filter_map(Tally::mean)));
     let (low, high) = estimate.and_then(|estimate| estimate.interval).unzip();
-    let (n, tasks) = (tallies.iter().map(|tally| tally.trials).sum(), tallies.len());
-    let (pass_at_k, pass_hat_k) = pass_rates(&tallies).into_iter().map(|(k, (any, all))| ((k, any), (k, all))).unzip();
+    let (n, tasks) = (tallies.clone().map(|tally| u64::from(tally.trials)).sum(), tallies.clone().count());
+    let (pass_at_k, pass_hat_k) = pass_rates(tallies).into_iter().map(|(k, (any, all))| ((k, any), (k, all))).unzip();
     Mean {
         n,
         tasks,
@@ -140,13 +150,16 @@ fn mean(mut tallies: Vec<Tally>) -> Mean {
     }
 }
 
-fn pass_rates(tallies: &[Tally]) -> Vec<(u64, (f64, f64))> {
-    if tallies.is_empty() || tallies.iter().any(|tally| tally.passes + tally.failures < tally.trials) {
+fn pass_rates<'a>(tallies: impl Iterator<Item = &'a Tally> + Clone) -> Vec<(u64, (f64, f64))> {
+    if tallies.clone().all(|tally| tally.trials < 2)
+        || tallies.clone().any(|tally| tally.passes + tally.failures < tally.trials)
+    {
         return Vec::new();
     }
-    let mut tasks: Vec<(u64, u64)> = tallies.iter().map(|tally| (tally.passes, tally.trials)).collect();
+    let mut tasks: Vec<(u64, u64)> = tallies.map(|tally| (tally.passes.into(), tally.trials.into())).collect();
+    let middle = tasks.len() / 2;
     // The median, so that no estimate rests on the few tasks that have more trials than the rest.
-    let (_, &mut (_, most), _) = tasks.select_nth_unstable_by_key(tallies.len() / 2, |(_, trials)| *trials);
+    let (_, &mut (_, most), _) = tasks.select_nth_unstable_by_key(middle, |(_, trials)| *trials);
     // Every k would take time quadratic in the repeats.
     let ks = (1..=most).filter(|k| most > 1 && (*k <= 10 || *k == most || 10_u64.pow(k.ilog10()) == *k));
     ks.filter_map(|k| Some((k, statistics::pass_rates(&tasks, k)?))).collect()
