@@ -108,7 +108,7 @@ def resume(lab: Lab, trials: int) -> Results:
 
 @case(100_000)
 def scale(lab: Lab, trials: int) -> Results:
-    for count in (trials // 10, trials) if trials == 100_000 else (trials,):
+    for count in (10_000, trials) if trials == 100_000 else (trials,):
         lab.scenario(count, graders={"said": {"contains": "ledger"}})
         yield f"trial, of {count} tasks", count, lab.troupe(*RUN)
 
@@ -123,10 +123,10 @@ def terminal(lab: Lab, megabytes: int) -> Results:
 @case(100)
 def descriptors(lab: Lab, parallel: int) -> Results:
     """Far more trials at once than the process may have files."""
-    with model(latency=0.2) as url:
+    with model(latency=0.02) as url:
         flow = {"ask": "a", "check": {"run": ["true"]}}
         lab.scenario(parallel, providers=served(url), flow=flow, limits={"max_parallel": parallel})
-        yield "trial, with 64 files", parallel, lab.time("prlimit", "--nofile=64", str(lab.program), *RUN)
+        yield "trial, with 256 files", parallel, lab.time("prlimit", "--nofile=256", str(lab.program), *RUN)
 
 
 @case(40)

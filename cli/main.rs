@@ -28,9 +28,6 @@ use std::{
 use troupe_actors::{Branch, Order, Resumption};
 use troupe_journal::RunFolder;
 
-#[global_allocator]
-static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
-
 fn main() -> ExitCode {
     troupe_sandbox::launch_if_asked();
     let command = Arguments::parse().command;

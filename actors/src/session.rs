@@ -53,6 +53,7 @@ struct Seat {
     restarts: Restarts,
 }
 
+// Long futures are boxed, or each idle session would hold room for the longest.
 impl Actor for Session {
     type Msg = Message;
     type State = Option<Live>;
@@ -69,7 +70,7 @@ impl Actor for Session {
                 let (agents, busy, chores) = Default::default();
                 let opened =
                     Live { context: context.into(), agents, busy, chores, past, failure: None, is_parked: false };
-                live.insert(opened).advance(&myself, Ok(Vec::new())).await;
+                Box::pin(live.insert(opened).advance(&myself, Ok(Vec::new()))).await;
             }
             Err(interrupt) => {
                 if let (Interrupt::Failed(error), Ok(())) = (interrupt, self.ledger.check_room()) {
@@ -107,7 +108,7 @@ impl Actor for Session {
                 self.ledger.reload().map(|past| live.past = past).map(|()| Vec::new())
             }
         };
-        live.advance(&myself, events).await;
+        Box::pin(live.advance(&myself, events)).await;
         Ok(())
     }
 
@@ -133,7 +134,7 @@ impl Actor for Session {
                 Err(Interrupt::Failed(format!("the agent `{conversation}` keeps failing: {reason}")))
             }
         };
-        live.advance(&myself, events).await;
+        Box::pin(live.advance(&myself, events)).await;
         Ok(())
     }
 }
@@ -193,7 +194,7 @@ impl Live {
         for work in context.ledger.read(|state| state.work(&context.brief)) {
             if !context.ledger.halt.is_cancelled() && !self.busy.contains(&work) {
                 match &work {
-                    Work::Turn(turn) => Box::pin(self.prompt(myself, turn)).await?,
+                    Work::Turn(turn) => self.prompt(myself, turn).await?,
                     chore => self.spawn(myself.clone(), chore.clone()),
                 }
                 self.busy.push(work);

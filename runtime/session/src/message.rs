@@ -77,8 +77,9 @@ pub struct Reply {
 impl Reply {
     /// Tool calls in a reply that was cut off are never run, so they stay out of the conversation.
     pub fn kept_parts(&self) -> Vec<Part> {
-        let is_kept = |part: &&Part| self.finish == Finish::Done || !matches!(part, Part::ToolCall(_));
-        self.parts.iter().filter(is_kept).cloned().collect()
+        let mut parts = self.parts.clone();
+        parts.retain(|part| self.finish == Finish::Done || !matches!(part, Part::ToolCall(_)));
+        parts
     }
 }
 
