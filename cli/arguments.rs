@@ -101,6 +101,12 @@ pub enum Command {
         #[arg(long, value_name = "NAME")]
         agent: Option<String>,
     },
+    /// Chat with an agent or a team about the current folder
+    Chat(ChatArguments),
+    /// Watch and steer runs and chats in this terminal, through a host that is started if none runs
+    Tui,
+    /// Serve every run and chat to clients over AHP, and the workbench to a browser
+    Serve(Serve),
     /// Delete runs
     Rm {
         /// Each is a run's id, a unique prefix of one, its folder, or `latest`
@@ -249,6 +255,48 @@ pub struct Scenario {
     /// Change one key of the scenario, as in `--set limits.max_parallel=4`
     #[arg(long = "set", value_name = "PATH=VALUE")]
     pub sets: Vec<String>,
+}
+
+#[derive(Args)]
+pub struct Serve {
+    /// The scenario for chats whose client names none
+    pub file: Option<PathBuf>,
+    /// On 127.0.0.1; 0 for any that is free
+    #[arg(long, default_value_t = 7713)]
+    pub port: u16,
+    /// Print the two addresses as one JSON object
+    #[arg(long)]
+    pub json: bool,
+    /// Open the workbench in a browser
+    #[arg(long)]
+    pub open: bool,
+    /// Exit after this long with no client, no work and no terminal
+    #[arg(long, value_name = "SECONDS")]
+    pub until_idle: Option<u64>,
+}
+
+#[derive(Args)]
+pub struct ChatArguments {
+    /// A scenario; by default, one coding agent
+    pub file: Option<PathBuf>,
+    /// Change one key of the scenario
+    #[arg(long = "set", value_name = "PATH=VALUE")]
+    pub sets: Vec<String>,
+    /// Chat with this agent alone, and not with the scenario's flow
+    #[arg(long, value_name = "NAME")]
+    pub agent: Option<String>,
+    /// With no scenario, as `provider/name`; by default $TROUPE_MODEL, or one that you have a key for
+    #[arg(long, conflicts_with = "file")]
+    pub model: Option<String>,
+    /// Work on a copy of the folder, and leave your own files alone
+    #[arg(long)]
+    pub private: bool,
+    /// Take one turn, print its reply and exit
+    #[arg(long, value_name = "TEXT", allow_hyphen_values = true)]
+    pub input: Option<String>,
+    /// Print that turn as one JSON object
+    #[arg(long, requires = "input")]
+    pub json: bool,
 }
 
 #[derive(Args)]

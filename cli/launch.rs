@@ -13,10 +13,57 @@ use tokio::{
     runtime::Runtime,
     signal::unix::{SignalKind, signal},
 };
-use troupe_actors::{Difference, Error, Host, Replayed};
+use troupe_actors::{Difference, Error, Host, Notice, Replayed};
 use troupe_journal::RunFolder;
 use troupe_scenarios::Plan;
 use troupe_views::{Run, Summary, plain};
+
+/// What this terminal gives the work that it hosts: threads, progress, a person to ask, and signals.
+pub struct Attendance {
+    runtime: Runtime,
+    progress: Arc<Progress>,
+    host: Host,
+}
+
+impl Attendance {
+    pub fn new(waits: bool) -> std::io::Result<Self> {
+        let (runtime, progress) = (Runtime::new()?, Arc::new(Progress::default()));
+        let watcher = progress.clone();
+        let host = Host {
+            watcher: Some(Arc::new(move |notice| watcher.show(notice))),
+            person: Terminal::attended(progress.clone()),
+            waits,
+            ..Host::new(runtime.handle().clone())
+        };
+        listen_for_signals(&runtime, host.clone(), progress.clone())?;
+        Ok(Self { runtime, progress, host })
+    }
+
+    /// Clients are its people, and are shown its progress.
+    pub fn for_host(&self) -> Host {
+        self.progress.begin();
+        Host { watcher: None, person: None, ..self.host.clone() }
+    }
+
+    /// One reply needs no count of trials.
+    pub fn for_chat(&self) -> Host {
+        let progress = self.progress.clone();
+        let watcher = move |notice: Notice| match notice {
+            Notice::Opened { .. } => progress.begin(),
+            Notice::TrialStarted | Notice::TrialStopped(_) => {}
+            notice => progress.show(notice),
+        };
+        Host { watcher: Some(Arc::new(watcher)), ..self.host.clone() }
+    }
+
+    /// Says whether a signal stopped the work.
+    pub fn end(self) -> bool {
+        self.progress.finish();
+        // Long enough for the last actors to clear up after themselves.
+        self.runtime.shutdown_timeout(std::time::Duration::from_secs(5));
+        self.host.stop.is_cancelled()
+    }
+}
 
 /// Hosts `launch` at this terminal, and prints its run's results.
 pub fn perform(
@@ -24,20 +71,9 @@ pub fn perform(
     out: &mut dyn Write,
     launch: impl FnOnce(&Host) -> Result<RunFolder, Error>,
 ) -> Result<Exit, Failure> {
-    let (runtime, progress) = (Runtime::new()?, Arc::new(Progress::default()));
-    let watcher = progress.clone();
-    let host = Host {
-        watcher: Some(Arc::new(move |notice| watcher.show(notice))),
-        person: Terminal::attended(progress.clone()),
-        waits: manner.wait,
-        ..Host::new(runtime.handle().clone())
-    };
-    listen_for_signals(&runtime, host.clone(), progress.clone())?;
-    let ran = launch(&host);
-    progress.finish();
-    // Long enough for the last actors to clear up after themselves.
-    runtime.shutdown_timeout(std::time::Duration::from_secs(5));
-
+    let attendance = Attendance::new(manner.wait)?;
+    let (ran, progress) = (launch(&attendance.host), attendance.progress.clone());
+    let was_stopped = attendance.end();
     let summary = Summary::new(&Run::open(ran.inspect_err(|_| say_how_to_resume(&progress))?)?)?;
     // A closed pipe must not turn a failed run into a success.
     let printed = results::print(&summary, manner.json, out).and_then(|()| out.flush());
@@ -52,7 +88,7 @@ pub fn perform(
         say_how_to_resume(&progress);
     }
     Ok(match () {
-        () if summary.is_incomplete() && host.stop.is_cancelled() => Exit::Interrupted,
+        () if summary.is_incomplete() && was_stopped => Exit::Interrupted,
         () if summary.is_incomplete() => Exit::Incomplete,
         () if !summary.unmet.is_empty() => Exit::Unmet,
         () => printed.map(|()| Exit::Done)?,
@@ -93,7 +129,7 @@ fn listen_for_signals(runtime: &Runtime, host: Host, progress: Arc<Progress>) ->
     runtime.spawn(async move {
         loop {
             tokio::select! { _ = interrupt.recv() => {}, _ = terminate.recv() => {} }
-            if host.stop.is_cancelled() || progress.run_name().is_none() {
+            if host.stop.is_cancelled() || !progress.has_begun() {
                 progress.finish();
                 say_how_to_resume(&progress);
                 std::process::exit(Exit::Interrupted as i32);

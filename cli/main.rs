@@ -17,6 +17,7 @@ mod scenario;
 mod sparks;
 mod starter;
 mod terminal;
+mod workbench;
 
 use arguments::{Arguments, AuditCommand, Command, PolicyCommand, Scenario};
 use clap::Parser;
@@ -68,6 +69,9 @@ fn dispatch(command: Command, out: &mut dyn Write) -> Result<Exit, Failure> {
         Command::Cancel(target) => orders::stop(target, Order::Cancel, "Cancelled"),
         Command::Approve(approve) => orders::approve(&approve, out),
         Command::Acp { scenario, agent } => editor::serve(&scenario, agent.as_deref()),
+        Command::Chat(chat) => workbench::chat(chat, out),
+        Command::Tui => workbench::tui(&Default::default(), false),
+        Command::Serve(serve) => workbench::serve(serve, out),
         Command::Rm { runs } => orders::remove(&runs),
         Command::Check { scenario } => scenario::check(&scenario, out),
         Command::Doctor { file, test, json } => doctor::doctor(file, test, json, out),

@@ -65,6 +65,7 @@ impl Progress {
             Notice::FewFiles { at_once } => {
                 display.say(&format!("Only {at_once} at once, for lack of open files. Raise `ulimit -Hn` for more."))
             }
+            Notice::BrokenSpark(problem) => display.warn(format!("A spark stays as it was: {problem}")),
             Notice::TrialStarted => display.live += 1,
             Notice::Retrying { error } => display.warn(format!("Retrying: {error}")),
             Notice::TrialStopped(row) => display.count(row),
@@ -92,6 +93,16 @@ impl Progress {
     /// How to name the run on a command line, once it has a folder.
     pub fn run_name(&self) -> Option<String> {
         self.display().run.clone()
+    }
+
+    /// From here on there is work that a signal should let finish.
+    pub fn begin(&self) {
+        let mut display = self.display();
+        (display.bar, display.total) = (None, Some(0));
+    }
+
+    pub fn has_begun(&self) -> bool {
+        self.display().total.is_some()
     }
 
     pub fn finish(&self) {

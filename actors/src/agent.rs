@@ -112,6 +112,7 @@ impl Conversation {
                 history: &mut self.history,
                 settings: &settings,
                 output: context.brief.schema_of(turn),
+                heard: &|_| {},
             };
             let call =
                 ModelCall { context: &context, agent, member, place: &place, limits: Some(&trial.variant.limits) };

@@ -19,21 +19,36 @@ const TEXT: &str = "text/plain";
 /// Stores a file, or the files in a folder, and gives the hash of their list.
 pub fn store(path: &Path, withheld: &Withheld, store: &Store) -> io::Result<Hash> {
     let parent = path.parent().unwrap_or(path);
-    let part = |file: &PathBuf| {
-        let mut bytes = Vec::new();
-        if fs::File::open(file)?.take(MAX_BYTES + 1).read_to_end(&mut bytes)? as u64 > MAX_BYTES {
-            return Err(io::Error::other(format!("{} is over the limit of {} MiB", file.display(), MAX_BYTES >> 20)));
-        }
-        let media_type = media_type(&bytes);
-        if media_type == TEXT {
-            bytes = read_text(file, MAX_BYTES)
-                .map_err(|problem| io::Error::other(format!("{problem}, an image or a PDF")))?
-                .into();
-        }
-        let name = file.strip_prefix(parent).unwrap_or(file).to_string_lossy().into();
-        Ok(Part::Stored { name, media_type: media_type.into(), content: store.put(&bytes[..])?.0 })
-    };
+    let part = |file: &PathBuf| part(file, &file.strip_prefix(parent).unwrap_or(file).to_string_lossy(), store);
     store.put_value(&files(path, withheld)?.iter().map(part).collect::<io::Result<Vec<Part>>>()?)
+}
+
+/// Stores what a client sent, each with its name.
+pub fn store_sent(files: &[(String, Vec<u8>)], store: &Store) -> io::Result<Vec<Part>> {
+    if files.len() > MAX_FILES {
+        return Err(io::Error::other(format!("a message takes up to {MAX_FILES} files")));
+    }
+    let sent = |(name, bytes): &(String, Vec<u8>)| {
+        let file = tempfile::NamedTempFile::new()?;
+        fs::write(&file, bytes)?;
+        part(file.path(), name, store)
+            .map_err(|error| io::Error::other(error.to_string().replace(&*file.path().to_string_lossy(), name)))
+    };
+    files.iter().map(sent).collect()
+}
+
+fn part(file: &Path, name: &str, store: &Store) -> io::Result<Part> {
+    let mut bytes = Vec::new();
+    if fs::File::open(file)?.take(MAX_BYTES + 1).read_to_end(&mut bytes)? as u64 > MAX_BYTES {
+        return Err(io::Error::other(format!("{} is over the limit of {} MiB", file.display(), MAX_BYTES >> 20)));
+    }
+    let media_type = media_type(&bytes);
+    if media_type == TEXT {
+        bytes = read_text(file, MAX_BYTES)
+            .map_err(|problem| io::Error::other(format!("{problem}, an image or a PDF")))?
+            .into();
+    }
+    Ok(Part::Stored { name: name.into(), media_type: media_type.into(), content: store.put(&bytes[..])?.0 })
 }
 
 fn files(path: &Path, withheld: &Withheld) -> io::Result<Vec<PathBuf>> {
@@ -69,11 +84,13 @@ fn media_type(bytes: &[u8]) -> &'static str {
 }
 
 pub fn copy(list: Hash, from: &Store, to: &Store) -> io::Result<()> {
-    let contents = from
-        .get_value::<Vec<Part>>(list)?
-        .into_iter()
-        .filter_map(|part| if let Part::Stored { content, .. } = part { Some(Hash(content)) } else { None });
-    contents.chain([list]).try_for_each(|hash| from.copy(hash, to))
+    copy_parts(&from.get_value::<Vec<Part>>(list)?, from, to).and_then(|()| from.copy(list, to))
+}
+
+pub fn copy_parts(parts: &[Part], from: &Store, to: &Store) -> io::Result<()> {
+    parts.iter().try_for_each(|part| {
+        if let Part::Stored { content, .. } = part { from.copy(Hash(*content), to) } else { Ok(()) }
+    })
 }
 
 /// Puts each stored part's content in its place.

@@ -1,15 +1,16 @@
 //! A session's work other than turns: `run`, `terminal` and `approve` steps, snapshots, and graders that run or ask.
 
-use crate::{context::Context, ledger::Interrupt, process, workspace::on_files};
+use crate::{context::Context, gate::Passage, ledger::Interrupt, process, workspace::on_files};
 use std::sync::Arc;
 use troupe_scenarios::{Digest, Ending, Grade, Grader, Grants, Problem, Ran, StepKind};
-use troupe_session::{About, Answer, Event, Place, Work};
+use troupe_session::{About, Answer, Event, Place, Purpose, ToolCall, Turn, Work};
 use troupe_workspace::{lay_over, put_file};
 
 /// Does `work`, and gives any events that are left to record.
 pub async fn perform(context: &Context, work: &Work) -> Result<Vec<Event>, Interrupt> {
     match work {
         Work::Turn(_) => {}
+        Work::Shell => run_own_command(context).await?,
         Work::Command { step, place } => run_step(context, *step, place).await?,
         Work::Snapshot(place) => {
             let take =
@@ -36,6 +37,31 @@ pub async fn perform(context: &Context, work: &Work) -> Result<Vec<Event>, Inter
         }
     }
     Ok(Vec::new())
+}
+
+/// What a person typed after `!` passes the gate as a call of the first agent's would.
+async fn run_own_command(context: &Context) -> Result<(), Interrupt> {
+    let own = context
+        .ledger
+        .read(|state| state.command().map(|(line, place)| (serde_json::json!({"argv": ["sh", "-c", line]}), place)));
+    let Some((arguments, place)) = own else { return Ok(()) };
+    let call = ToolCall { id: Default::default(), name: "run_command".into(), arguments: arguments.to_string().into() };
+    let turn = Turn {
+        key: place.turn.clone(),
+        agent: Default::default(),
+        conversation: Default::default(),
+        speaker: Default::default(),
+        pass: 0,
+        purpose: Purpose::Work,
+        wants_json: false,
+        phase: troupe_sparks::Phase::Execute,
+        prompt: Vec::new(),
+        tools: Vec::new(),
+        delegation: None,
+    };
+    let passage =
+        Passage { context, agent: 0, turn: &turn, tools: &troupe_tools::built_in(), place: &place, call: &call };
+    context.ledger.call(&place, Digest::default(), passage.pass()).await.map(drop)
 }
 
 async fn run_step(context: &Context, position: usize, place: &Place) -> Result<(), Interrupt> {

@@ -21,7 +21,9 @@ pub struct RunContext {
     pub budget: std::sync::OnceLock<crate::budget::Budget>,
     /// Why the run was halted, if not by its host.
     pub failure: std::sync::OnceLock<crate::Error>,
-    /// The folder that an editor has open, in place of a workspace.
+    pub audience: crate::speech::Audience,
+    pub is_chat: bool,
+    /// The person's own folder, in place of a workspace.
     pub in_place: Option<Arc<troupe_workspace::Base>>,
 }
 
@@ -35,6 +37,8 @@ impl RunContext {
             budget: Default::default(),
             failure: Default::default(),
             in_place: None,
+            audience: Default::default(),
+            is_chat: false,
         })
     }
 
@@ -46,6 +50,7 @@ impl RunContext {
 
 pub struct Context {
     pub run: Arc<RunContext>,
+    pub trial: troupe_session::TrialId,
     pub brief: Brief,
     pub team: Arc<Team>,
     pub ledger: Arc<Ledger>,
@@ -70,6 +75,15 @@ impl Context {
         halt.run_until_cancelled(wait).await.filter(|_| !halt.is_cancelled()).ok_or(Interrupt::Halted)
     }
 
+    /// A halted run lets its calls finish, but a person who cancels in a chat wants them stopped at once.
+    pub async fn unless_cancelled<T>(&self, work: impl Future<Output = T>) -> Result<T, Interrupt> {
+        tokio::select! {
+            biased;
+            () = self.ledger.halt.cancelled(), if self.run.is_chat => Err(Interrupt::Halted),
+            done = work => Ok(done),
+        }
+    }
+
     /// For the spend cap.
     pub fn stop_run(&self, why: &str) -> Interrupt {
         if !self.run.halt.is_cancelled() {
@@ -81,8 +95,12 @@ impl Context {
 
     /// `None` if there is no limit.
     pub fn time_left(&self) -> Result<Option<Duration>, Interrupt> {
-        let left =
-            |limit: Duration| limit.checked_sub(self.ledger.clock.worked()).ok_or(Interrupt::Spent(Limit::Timeout));
+        let left = |limit: Duration| {
+            let earlier = self.ledger.read(|state| state.request.as_ref().map_or(0, |request| request.worked_ms));
+            (limit + Duration::from_millis(earlier))
+                .checked_sub(self.ledger.clock.worked())
+                .ok_or(Interrupt::Spent(Limit::Timeout))
+        };
         self.brief.trial.variant.limits.timeout.map(left).transpose()
     }
 

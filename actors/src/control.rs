@@ -1,6 +1,6 @@
 //! Orders to a run: over its socket if it is live, and straight into its journal if it is not.
 
-use crate::{Error, run};
+use crate::{Error, context::RunContext, run, speech::Delta};
 use ractor::ActorRef;
 use serde::{Deserialize, Serialize};
 use std::{
@@ -8,6 +8,7 @@ use std::{
     io::{self, BufRead, Write},
     os::unix::net::{UnixListener, UnixStream},
     path::PathBuf,
+    sync::Arc,
     time::Duration,
 };
 use tokio::io::{AsyncBufReadExt, AsyncReadExt, AsyncWriteExt};
@@ -28,6 +29,13 @@ pub enum Order {
         place: Place,
         response: Response,
     },
+}
+
+/// What a client of the socket sends, after the run's folder.
+#[derive(Serialize, Deserialize)]
+enum Plea<O> {
+    Order(O),
+    Watch(TrialId),
 }
 
 impl Order {
@@ -83,12 +91,21 @@ pub fn send(folder: &RunFolder, order: &Order) -> Result<bool, Error> {
     }
 }
 
-fn over_socket(folder: &RunFolder, order: &Order) -> io::Result<Result<(), String>> {
-    let address = fs::read_to_string(folder.file("socket"))?;
-    let (mut stream, mut answer) = (UnixStream::connect(address)?, String::new());
-    stream.set_read_timeout(Some(PATIENCE))?;
+/// The replies in a trial of a live run as they arrive, until the run ends.
+pub fn watch(folder: &RunFolder, trial: TrialId) -> io::Result<impl Iterator<Item = Delta> + use<>> {
+    let lines = io::BufReader::new(plead(folder, &Plea::Watch(trial))?).lines();
+    Ok(lines.map_while(|line| serde_json::from_str(&line.ok()?).ok()))
+}
+
+fn plead(folder: &RunFolder, plea: &Plea<&Order>) -> io::Result<UnixStream> {
+    let mut stream = UnixStream::connect(fs::read_to_string(folder.file("socket"))?)?;
     // A copy of a live run's folder has the original's address in it.
-    writeln!(stream, "{}", serde_json::to_string(&(folder.path(), order))?)?;
+    writeln!(stream, "{}", serde_json::to_string(&(folder.path(), plea))?).map(|()| stream)
+}
+
+fn over_socket(folder: &RunFolder, order: &Order) -> io::Result<Result<(), String>> {
+    let (stream, mut answer) = (plead(folder, &Plea::Order(order))?, String::new());
+    stream.set_read_timeout(Some(PATIENCE))?;
     io::BufReader::new(stream).read_line(&mut answer)?;
     Ok(serde_json::from_str(&answer)?)
 }
@@ -123,7 +140,7 @@ impl Drop for Listener {
 }
 
 /// Hands each order to the run actor, one at a time.
-pub async fn serve(socket: UnixListener, folder: RunFolder, run: ActorRef<run::Message>) -> io::Result<()> {
+pub async fn serve(socket: UnixListener, context: Arc<RunContext>, run: ActorRef<run::Message>) -> io::Result<()> {
     let socket = tokio::net::UnixListener::from_std(socket)?;
     loop {
         let Ok((mut stream, _)) = socket.accept().await else {
@@ -137,10 +154,22 @@ pub async fn serve(socket: UnixListener, folder: RunFolder, run: ActorRef<run::M
             tokio::io::BufReader::new((&mut stream).take(MAX_ORDER)).read_line(&mut line),
         )
         .await;
-        let Some((_, order)) =
-            serde_json::from_str::<(PathBuf, Order)>(&line).ok().filter(|(path, _)| path == folder.path())
-        else {
-            continue;
+        let order = match serde_json::from_str::<(PathBuf, Plea<Order>)>(&line)
+            .ok()
+            .filter(|(path, _)| path == context.folder.path())
+        {
+            Some((_, Plea::Order(order))) => order,
+            Some((_, Plea::Watch(trial))) => {
+                let mut deltas = context.audience.join(trial);
+                tokio::spawn(async move {
+                    while let Some(delta) = deltas.recv().await
+                        && stream.write_all(format!("{}\n", serde_json::json!(delta)).as_bytes()).await.is_ok()
+                    {
+                    }
+                });
+                continue;
+            }
+            None => continue,
         };
         if let Ok(answer) = ractor::call!(run, run::Message::Order, order) {
             let _ = stream

@@ -29,7 +29,7 @@ impl Context {
             }
         }
         loop {
-            let ended = self.ledger.turn_ended.notified();
+            let ended = self.ledger.progressed.notified();
             match self
                 .ledger
                 .read(|state| state.delegated(&key).and_then(|child| Some((child.stop?, child.reply.clone()))))

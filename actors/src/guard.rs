@@ -54,6 +54,16 @@ impl Guard {
         Ok(Self { policy: policy(variant.safety.policy.as_ref())?, redactor, grants, hidden })
     }
 
+    /// For a command that belongs to no scenario.
+    pub fn usual() -> Self {
+        Self {
+            policy: Policy::default(),
+            redactor: Redactor::new([]),
+            grants: Grants::default(),
+            hidden: Vec::from_iter(RunFolder::home()),
+        }
+    }
+
     /// Hides nothing in `folder` but troupe's own home, since a folder with something hidden in it takes no new files.
     pub fn reveal(&mut self, folder: &Path) {
         self.hidden.retain(|path| !path.canonicalize().is_ok_and(|path| path.starts_with(folder)));
@@ -65,7 +75,7 @@ impl Guard {
     }
 
     /// A command in `area`, with the scenario's grants and `more`.
-    pub fn launch(&self, argv: Vec<String>, area: &Area, run: &RunFolder, more: &Grants) -> Launch {
+    pub fn launch(&self, argv: Vec<String>, area: &Area, run: &Path, more: &Grants) -> Launch {
         let both = [&self.grants, more];
         let network = both.iter().any(|grants| grants.network);
         let passed: Vec<String> = both.iter().flat_map(|grants| grants.env.clone()).collect();
@@ -77,13 +87,7 @@ impl Guard {
         let usual = Limits::default();
         let sandbox = Sandbox {
             readable: TOOLCHAINS.iter().chain(granted()).cloned().collect(),
-            hidden: self
-                .hidden
-                .iter()
-                .filter(|path| !is_granted(path))
-                .cloned()
-                .chain([run.path().to_owned()])
-                .collect(),
+            hidden: self.hidden.iter().filter(|path| !is_granted(path)).cloned().chain([run.to_owned()]).collect(),
             writable,
             network,
             limits: Limits {

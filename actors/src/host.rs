@@ -5,6 +5,7 @@ use std::{collections::HashMap, sync::Arc};
 use tokio_util::sync::CancellationToken;
 use troupe_models::Model;
 use troupe_scenarios::Problem;
+use troupe_session::{Event, TrialId};
 
 #[derive(Debug, Clone, thiserror::Error)]
 pub enum Error {
@@ -16,14 +17,34 @@ pub enum Error {
     Actors(String),
 }
 
+impl Error {
+    /// On one line, the fix with the cause.
+    pub fn in_words(&self) -> String {
+        let help = match self {
+            Self::Input(problem) => problem.help.as_deref(),
+            Self::Storage(error) => error.help(),
+            Self::Actors(_) => None,
+        };
+        help.map_or_else(|| self.to_string(), |help| format!("{self}; {help}"))
+    }
+}
+
+pub type EventHook = Arc<dyn Fn(TrialId, &[Event]) + Send + Sync>;
+
 #[derive(Clone)]
 pub struct Host {
     pub runtime: tokio::runtime::Handle,
     pub watcher: Option<Watcher>,
     /// Without one, all that needs approval is denied or parked.
     pub person: Option<Arc<dyn Person>>,
+    /// Whether a question is recorded, and its trial waits there and then for an [`crate::Order::Answer`].
+    pub is_attended: bool,
+    /// Is given each event of a trial, once that is recorded.
+    pub on_events: Option<EventHook>,
     /// Whether a run with only parked trials left stays up for their answers.
     pub waits: bool,
+    /// Each spark of a chat as it last was when it could be read.
+    pub known_sparks: Arc<std::sync::Mutex<HashMap<String, Arc<troupe_sparks::Spark>>>>,
     /// Stops the run cleanly: calls under way finish, and nothing new starts.
     pub stop: CancellationToken,
     /// By a provider's name, a model to use in its place.
@@ -37,6 +58,9 @@ impl Host {
             runtime,
             watcher: None,
             person: None,
+            is_attended: false,
+            on_events: None,
+            known_sparks: Arc::default(),
             waits: false,
             stop: CancellationToken::new(),
             models: HashMap::new(),

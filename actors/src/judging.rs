@@ -54,6 +54,7 @@ pub async fn judge(context: &Context, position: usize, grader: &Grader, judge: &
             history: &mut history,
             settings: &settings,
             output: None,
+            heard: &|_| {},
         };
         let ask = async {
             let billed = ModelCall { context, agent, member, place: &place, limits: None }.make(request, size).await?;

@@ -2,6 +2,8 @@
 
 use crate::{
     clock::Clock,
+    context::RunContext,
+    host::EventHook,
     recording::{Recording, locked},
 };
 use std::{
@@ -12,7 +14,7 @@ use std::{
 use tokio_util::sync::CancellationToken;
 use troupe_journal::Log;
 use troupe_scenarios::{Digest, Limits, Problem};
-use troupe_session::{Answer, Call, Decision, Event, Limit, Place, State, recorded_calls};
+use troupe_session::{Answer, Call, Decision, Event, Limit, Place, State, TrialId, recorded_calls};
 
 /// Why work stopped short of its result.
 #[derive(Debug)]
@@ -42,7 +44,9 @@ pub struct Ledger {
     pub halt: CancellationToken,
     /// In a replay, where every answer comes from.
     pub recording: Option<Arc<Recording>>,
-    pub turn_ended: tokio::sync::Notify,
+    /// At the end of a turn, and at an answer.
+    pub progressed: tokio::sync::Notify,
+    on_events: Option<(EventHook, TrialId)>,
     books: Mutex<Books>,
     /// The whole run's: when the journal cannot be written, nothing more may be paid for.
     run_halt: CancellationToken,
@@ -70,14 +74,16 @@ impl Books {
 }
 
 impl Ledger {
-    pub fn new(log: Box<dyn Log>, recording: Option<Arc<Recording>>, run_halt: &CancellationToken) -> Self {
-        let clock = Clock::new(Duration::from_millis(log.row().worked_ms));
+    pub fn new(log: Box<dyn Log>, recording: Option<Arc<Recording>>, run: &RunContext) -> Self {
+        let (row, run_halt) = (log.row(), &run.halt);
+        let clock = Clock::new(Duration::from_millis(row.worked_ms));
         Self {
             log,
             clock,
             halt: run_halt.child_token(),
             recording,
-            turn_ended: Default::default(),
+            progressed: Default::default(),
+            on_events: run.host.on_events.clone().map(|hook| (hook, row.trial)),
             books: Mutex::default(),
             run_halt: run_halt.clone(),
         }
@@ -106,8 +112,8 @@ impl Ledger {
         loop {
             for event in &events[applied..] {
                 books.state.apply(event);
-                if let Event::TurnEnded { .. } = event {
-                    self.turn_ended.notify_waiters();
+                if let Event::TurnEnded { .. } | Event::Answered { .. } = event {
+                    self.progressed.notify_waiters();
                 }
                 if let Event::Called(call) = event {
                     books.begun.retain(|place| *place != call.place);
@@ -120,7 +126,9 @@ impl Ledger {
             applied = events.len();
             events.extend(follow(&books.state));
             if events.len() == applied {
-                return self.or_halt(self.log.append(self.clock.worked().as_millis() as u64, &events));
+                self.or_halt(self.log.append(self.clock.worked().as_millis() as u64, &events))?;
+                self.on_events.iter().for_each(|(hook, trial)| hook(*trial, &events));
+                return Ok(());
             }
         }
     }

@@ -13,6 +13,7 @@ mod agent;
 mod attachments;
 mod budget;
 mod cast;
+mod chat;
 mod chores;
 mod cli;
 mod clock;
@@ -20,6 +21,7 @@ mod context;
 mod control;
 mod delegation;
 mod descriptors;
+mod desk;
 mod doctor;
 mod edition;
 mod editor;
@@ -45,6 +47,7 @@ mod remembering;
 mod run;
 mod servers;
 mod session;
+mod speech;
 mod supervision;
 mod terminal;
 #[cfg(test)]
@@ -54,14 +57,17 @@ mod watch;
 mod window;
 mod workspace;
 
-pub use control::{Order, send};
+pub use chat::{Chat, Setting};
+pub use control::{Order, send, watch};
+pub use desk::{Desk, Program};
 pub use doctor::{Finding, Health, examine};
 pub use editor::serve_editor;
 pub use guard::{exposed_secrets, policy};
-pub use host::{Error, Host};
+pub use host::{Error, EventHook, Host};
 pub use launch::{Branch, Difference, Replayed, Resumption, extend, fork, replay, resume, start};
 pub use person::Person;
-pub use preflight::{check, graders};
+pub use preflight::{check, graders, on_path};
+pub use speech::Delta;
 pub use watch::{Notice, Watcher};
 
 /// Removes a run that nobody is writing.

@@ -8,6 +8,7 @@ use crate::{
     context::Context,
     ledger::Interrupt,
     provider::Source,
+    speech::Speech,
 };
 use std::time::Duration;
 use troupe_models::{ErrorKind, Model, ModelError, Request, Scripted, Settings};
@@ -82,7 +83,9 @@ impl ModelCall<'_> {
         let shortened_to = reservation.as_ref().and_then(|reservation| reservation.shortened_to);
         let imposed = shortened_to.or(reservation.as_ref().and(agent.imposed_output_limit()));
         let limited = imposed.map(|limit| Settings { max_output_tokens: Some(limit), ..request.settings.clone() });
-        let call = model.complete(Request { settings: limited.as_ref().unwrap_or(request.settings), ..request });
+        let speech = Speech::default();
+        let heard = &|so_far: &str| context.run.audience.hear(context.trial, place, &speech, so_far);
+        let call = model.complete(Request { settings: limited.as_ref().unwrap_or(request.settings), heard, ..request });
         let answered = match self.limits {
             Some(_) => context.work(agent.provider.call_timeout, call).await?,
             None => tokio::time::timeout(agent.provider.call_timeout, call)

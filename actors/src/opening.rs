@@ -20,17 +20,18 @@ pub async fn open(
     let (mut past, failure) = (ledger.reload()?, ledger.log.row().error);
     let attempt = ledger.read(|state| state.attempt) + 1;
     ledger.record(Event::Started { cell, attempt, amendment })?;
-    let mut brief = ticket.brief()?;
+    let inherited = inheritance(run, ticket, &past)?;
+    if !inherited.is_empty() {
+        ledger.record_with(inherited, |_| Vec::new())?;
+        past = ledger.reload()?;
+    }
+    let mut brief = ticket.brief()?.on(ledger.read(|state| state.request.clone()).as_deref())?;
     for list in &ticket.attachments {
         let parts: Vec<_> = run.store.get_value(*list).map_err(crate::attachments::unreadable)?;
         brief.attachments.extend(parts);
     }
-    let mut first = inheritance(run, ticket, &past)?;
     if let Some(error) = failure.filter(|_| ticket.to_review) {
-        first.extend(ledger.read(|state| send_to_review(state, &brief, error)));
-    }
-    if !first.is_empty() {
-        ledger.record_with(first, |_| Vec::new())?;
+        ledger.record_with(ledger.read(|state| send_to_review(state, &brief, error)), |_| Vec::new())?;
         past = ledger.reload()?;
     }
     // A trial that only lacks scores may need no files at all.
@@ -41,7 +42,7 @@ pub async fn open(
     let needs_files =
         ledger.read(|state| state.status == Status::Running && (state.conclusion.is_none() || runs_graders));
     let workspace = match &ticket.base {
-        Some(base) if needs_files => Some(if brief.writes() {
+        Some(base) if needs_files && run.in_place.is_none() => Some(if brief.writes() || run.is_chat {
             let (snapshot, has_acted) = ledger.read(|state| (state.snapshot.clone(), state.has_acted));
             let (workspace, is_as_left) = Workspace::private(base, run, &team.guard, ticket.id, snapshot).await?;
             if has_acted && !is_as_left {
@@ -57,6 +58,7 @@ pub async fn open(
     };
     let context = Context {
         run: run.clone(),
+        trial: ticket.id,
         brief,
         team,
         judges,

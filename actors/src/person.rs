@@ -14,12 +14,23 @@ pub trait Person: Send + Sync {
 impl Context {
     pub async fn ask(&self, place: &Place, asker: &Text, about: About) -> Result<Response, Interrupt> {
         // The last entry for a place is its answer, if it has one.
-        let parked = self.ledger.read(|state| state.questions.iter().rfind(|(asked, _)| asked == place).cloned());
+        let latest = || self.ledger.read(|state| state.questions.iter().rfind(|(asked, _)| asked == place).cloned());
+        let parked = latest();
         if let Some((_, Some(response))) = parked {
             return Ok(response);
         }
         let (question, approvals) =
             (Question { place: place.clone(), asker: asker.clone(), about }, self.brief.trial.variant.safety.approvals);
+        if approvals == Approvals::Ask && self.run.host.is_attended {
+            parked.map_or_else(|| self.ledger.record(Event::Asked(question.into())), |_| Ok(()))?;
+            loop {
+                let progressed = self.ledger.progressed.notified();
+                match latest() {
+                    Some((_, Some(response))) => return Ok(response),
+                    _ => self.wait(progressed).await?,
+                }
+            }
+        }
         let response = match (approvals, &self.run.host.person) {
             (Approvals::Ask, Some(person)) => self.wait(person.ask(&self.ledger.log.row().cell, &question)).await?,
             _ => None,

@@ -51,7 +51,7 @@ impl Context {
 
     /// A command in this trial's workspace and sandbox.
     pub fn launch_as(&self, role: Role, argv: Vec<String>, more: &Grants) -> Result<Launch, Interrupt> {
-        Ok(cast_as(role, self.team.guard.launch(argv, &self.workspace()?.area, &self.run.folder, more))?)
+        Ok(cast_as(role, self.team.guard.launch(argv, &self.workspace()?.area, self.run.folder.path(), more))?)
     }
 
     /// Puts on disk the intent to run a program that the scenario itself names, and so needs no ruling.

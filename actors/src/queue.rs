@@ -104,7 +104,7 @@ impl Queue {
     pub fn open(self, over: u64) -> Result<(u64, impl Iterator<Item = Next> + Send), Error> {
         let queue = Arc::new(self);
         let variants = || queue.editions.iter().flat_map(|edition| &edition.current.variants);
-        let is_copied = variants().any(|variant| variant.writes());
+        let is_copied = queue.context.is_chat || variants().any(|variant| variant.writes());
         let varies = variants().any(|variant| variant.workspace.templates().any(|template| !template.is_plain()));
         // With a base for each task, each is let go after its last trial, or a long run would fill the disk.
         let mut uses = HashMap::<Digest, u64>::new();

@@ -29,7 +29,7 @@ impl Recording {
                 Event::Started { amendment, .. } if std::mem::replace(&mut current, *amendment) != *amendment => {
                     boundary = index
                 }
-                Event::Forked { .. } | Event::SentToReview { .. } => boundary = index + 1,
+                Event::Forked { .. } | Event::SentToReview { .. } | Event::Requested(_) => boundary = index + 1,
                 _ => {}
             }
         }

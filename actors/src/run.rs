@@ -92,7 +92,7 @@ impl Actor for Run {
     ) -> Result<Running, ActorProcessingErr> {
         let mut tasks = JoinSet::new();
         if let Some(socket) = schedule.orders.take() {
-            let serve = control::serve(socket, schedule.context.folder.clone(), myself.clone());
+            let serve = control::serve(socket, schedule.context.clone(), myself.clone());
             tasks.spawn(async { drop(serve.await) });
         }
         schedule.endpoints.iter().for_each(|endpoint| _ = tasks.spawn(provider::watch(endpoint.clone())));
@@ -172,7 +172,7 @@ impl Running {
             let Ok((ticket, log)) = next.map_err(|error| context.fail(error)) else { break };
             // A trial that could not finish is left for a resume.
             if log.row().status != Status::Cancelled && !ticket.team.is_barred() {
-                let (trial, ledger) = (ticket.id, Arc::new(Ledger::new(log, ticket.recording.clone(), &context.halt)));
+                let (trial, ledger) = (ticket.id, Arc::new(Ledger::new(log, ticket.recording.clone(), &context)));
                 context.host.notify(Notice::TrialStarted);
                 self.live.insert(trial, Live { ticket, ledger, session: None, order: None });
                 self.spawn(myself, Role::Session(trial), Restarts::default()).await?;
@@ -245,7 +245,10 @@ impl Running {
         self.parked.retain(|trial, _| !(is_for(trial) && matches!(order, Order::Cancel(_))));
         for row in rows.into_iter().filter(|row| !(is_for(&row.trial) && self.live.contains_key(&row.trial))) {
             let (trial, log) = (row.trial, journal.trial(row));
-            log.append(0, order.event(log.row().status).as_slice())?;
+            match (order.event(log.row().status), self.live.get(&trial)) {
+                (Some(event), Some(live)) => drop(live.ledger.record(event)),
+                (event, _) => log.append(0, event.as_slice())?,
+            }
             log.sync().await?;
             match self.parked.remove(&trial) {
                 Some(ticket) if log.row().waiting.is_empty() => self.answered.push_back((ticket, Box::new(log))),

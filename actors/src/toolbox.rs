@@ -1,7 +1,14 @@
 //! A trial's toolboxes: one folder for each agent that has one, which its commands can read and not change.
 
 use crate::{context::Context, environment::Role, ledger::Interrupt, process, workspace::on_files};
-use std::{fs, os::unix::fs::PermissionsExt, path::PathBuf, sync::Arc, time::Duration};
+use std::{
+    fs, io,
+    os::unix::fs::PermissionsExt,
+    path::{Path, PathBuf},
+    sync::Arc,
+    time::Duration,
+};
+use troupe_journal::{Hash, Store};
 use troupe_sandbox::Launch;
 use troupe_scenarios::{Digest, Grants};
 use troupe_session::{Answer, Offer, Place};
@@ -9,6 +16,11 @@ use troupe_tools::{Tool, ToolboxTool};
 use troupe_workspace::{Files, lay_out, remove_all};
 
 const DESCRIBE_TIMEOUT: Duration = Duration::from_secs(30);
+
+pub fn lay_out_toolbox(tree: Hash, folder: &Path, store: &Store) -> io::Result<()> {
+    remove_all(folder).and_then(|()| fs::create_dir(folder))?;
+    lay_out(tree, &Files::open(folder)?, store)
+}
 
 impl Context {
     /// Of the agent at `position`.
@@ -21,11 +33,7 @@ impl Context {
         for (position, agent) in self.brief.trial.variant.agents.iter().enumerate() {
             let Some(folder) = self.toolbox(position) else { continue };
             let (tree, run) = (self.team.toolbox_of(agent)?, self.run.clone());
-            on_files(move || {
-                remove_all(&folder).and_then(|()| fs::create_dir(&folder))?;
-                lay_out(tree, &Files::open(&folder)?, &run.store)
-            })
-            .await?;
+            on_files(move || lay_out_toolbox(tree, &folder, &run.store)).await?;
         }
         Ok(())
     }

@@ -31,6 +31,8 @@ pub enum Notice<'a> {
     FewFiles {
         at_once: usize,
     },
+    /// In a chat, a spark that no longer reads stays as it was.
+    BrokenSpark(&'a troupe_scenarios::Problem),
     TrialStarted,
     /// The run is stopping.
     CapReached {

@@ -40,6 +40,13 @@ pub struct Workspace {
 }
 
 impl BaseRecipe {
+    /// Its files as they are before `setup`.
+    pub fn lay_out(&self, root: PathBuf, store: &troupe_journal::Store) -> io::Result<Area> {
+        let area = Area::create(root)?;
+        self.source.map_or(Ok(()), |source| lay_out(source, &area.files, store))?;
+        if self.is_repository { make_repository(area.files.path()).map(|()| area) } else { Ok(area) }
+    }
+
     /// `setup` writes its own path into files, so a base in a run folder that has moved is another base.
     pub fn name(&self, run: &RunContext) -> Digest {
         crate::agent::digest(&(self, run.folder.path().to_string_lossy()))
@@ -69,16 +76,17 @@ impl LazyBase {
             Some(area) => area,
             None => {
                 let (root, run_too) = (self.root.clone(), run.clone());
-                let area = on_files(move || {
-                    let area = Area::create(root)?;
-                    source.map_or(Ok(()), |source| lay_out(source, &area.files, &run_too.store))?;
-                    if is_repository { make_repository(area.files.path()).map(|()| area) } else { Ok(area) }
-                });
+                let recipe = self.recipe.clone();
+                let area = on_files(move || recipe.lay_out(root, &run_too.store));
                 let area = area.await?;
                 for argv in setup {
                     run.host.notify(crate::Notice::SettingUp { command: &command_line(argv) });
-                    let launch =
-                        guard.launch(argv.clone(), &area, &run.folder, &Grants { network: true, ..Grants::default() });
+                    let launch = guard.launch(
+                        argv.clone(),
+                        &area,
+                        run.folder.path(),
+                        &Grants { network: true, ..Grants::default() },
+                    );
                     let ran = process::run(&launch, "", SETUP_TIMEOUT, &guard.redactor).await?;
                     if !ran.succeeded() {
                         return Err(Interrupt::Failed(format!("setup failed: {}: {ran}", command_line(argv))));

@@ -7,6 +7,7 @@ use crate::{
 };
 use serde_json::{Value as Json, json};
 use std::{
+    collections::HashMap,
     path::PathBuf,
     sync::{Arc, PoisonError, RwLock},
 };
@@ -82,13 +83,15 @@ impl Guidance {
         stack
     }
 
-    /// Reads the named sparks again. One that is broken stays as it was, and its fault is given.
-    pub fn refresh(&self) -> Vec<Problem> {
+    /// Reads the named sparks again. One that is broken is taken from `known`, by where it is from, and its fault is given.
+    pub fn refresh(&self, known: &mut HashMap<String, Arc<Spark>>) -> Vec<Problem> {
         let mut named = self.named.write().unwrap_or_else(PoisonError::into_inner);
-        named
-            .iter_mut()
-            .filter_map(|(source, spark)| read_spark(source).map(|fresh| *spark = fresh.into()).err())
-            .collect()
+        let refresh = |(source, spark): &mut (String, Arc<Spark>)| {
+            let fault = read_spark(source).map(|fresh| known.insert(source.clone(), fresh.into())).err();
+            *spark = known.get(source).unwrap_or(spark).clone();
+            fault
+        };
+        named.iter_mut().filter_map(refresh).collect()
     }
 
     pub(crate) fn content(&self) -> Json {

@@ -1,8 +1,10 @@
 //! A scratch project to run `troupe` in.
 
+mod host;
 mod processes;
 mod server;
 
+pub use host::*;
 pub use processes::*;
 pub use server::{Received, Response, Server};
 

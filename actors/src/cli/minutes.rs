@@ -3,7 +3,7 @@
 //! Its tool calls take the turn's places from 0. Its replies, and what troupe tells it between them, take those from
 //! [`REPLIES`], so that a reply's place is known before the tool calls are. A turn whose last such entry is a reply is over.
 
-use crate::{context::Context, ledger::Interrupt};
+use crate::{context::Context, ledger::Interrupt, speech::Speech};
 use std::{sync::Arc, time::Duration};
 use troupe_acp::ToolUse;
 use troupe_scenarios::Digest;
@@ -21,6 +21,8 @@ pub struct Minutes<'a> {
     /// What it has thought and said since the last entry.
     pub thought: String,
     pub text: String,
+    /// How much of `text` its watchers have had, and that as it was redacted.
+    shown: (usize, String, Speech),
     /// The trial's working time at the last entry.
     worked: Duration,
 }
@@ -43,7 +45,30 @@ impl<'a> Minutes<'a> {
             ledger.recall(&next_reply, request)?;
         }
         let (thought, text) = Default::default();
-        Ok((Self { context, request, next_use, next_reply, thought, text, worked: ledger.clock.worked() }, finish))
+        Ok((
+            Self {
+                context,
+                request,
+                next_use,
+                next_reply,
+                thought,
+                text,
+                shown: Default::default(),
+                worked: ledger.clock.worked(),
+            },
+            finish,
+        ))
+    }
+
+    /// Watchers get whole words, since half of a key would not be recognised.
+    pub fn hear(&mut self, text: &str) {
+        let (Context { run, team, trial, .. }, (done, shown, speech)) = (self.context, &mut self.shown);
+        self.text += text;
+        if let Some(last) = text.rfind([' ', '\n']).filter(|_| !run.audience.is_empty()) {
+            let end = self.text.len() - text.len() + last + 1;
+            *shown += &team.guard.redactor.redact(&self.text[std::mem::replace(done, end)..end]);
+            run.audience.hear(*trial, &self.next_use, speech, shown);
+        }
     }
 
     pub fn is_too_long(&self) -> bool {
@@ -70,6 +95,7 @@ impl<'a> Minutes<'a> {
 
     /// A CLI holds a key, so even its replies are redacted.
     pub fn take_parts(&mut self) -> Vec<Part> {
+        self.shown = Default::default();
         let clean = |text: &mut String| {
             Some(Text::from(self.context.team.guard.redactor.redact(&std::mem::take(text))))
                 .filter(|text| !text.is_empty())

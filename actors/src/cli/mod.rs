@@ -271,7 +271,7 @@ impl Exchange<'_> {
             }
             Happening::Text(text) => {
                 self.refusal.take_if(|_| !text.trim().is_empty());
-                self.minutes.text += &text;
+                self.minutes.hear(&text);
             }
             Happening::Thought(text) => self.minutes.thought += &text,
             Happening::Asks(ask) => self.answer(ask).await?,

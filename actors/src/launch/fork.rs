@@ -37,6 +37,13 @@ pub fn fork(parent: &RunFolder, branch: Branch, out: Option<&Path>, host: &Host)
     let (inputs, mut cast) = (Inputs::of(&plan)?, Cast::new(host.clone()));
     cast.prepare(&plan)?;
 
+    let (is_one, in_place) =
+        (plan.trial_count() == 1, run_events.iter().find(|event| matches!(event, Event::InPlace { .. })));
+    if in_place.is_some() && !is_one {
+        return Err(Problem::new("this chat works in your own folder, which several trials cannot share")
+            .help("fork it once, with no axes")
+            .into());
+    }
     let from = Store::open(parent)?;
     let stage = Stage::create(out, host, plan, |stage| {
         let (to, unreadable) = (stage.store(), troupe_journal::Error::at(parent.path()));
@@ -45,7 +52,14 @@ pub fn fork(parent: &RunFolder, branch: Branch, out: Option<&Path>, host: &Host)
             edition.inputs.get(&input.to_string()).map(|stored| copy(*stored, &from, to).map(|()| *stored))
         };
         let stored = inputs.store(stage.folder(), to, host, inherit)?;
+        in_place.map_or(Ok(()), |event| stage.record(event.clone()))?;
+        if is_one && run_events.iter().any(|event| matches!(event, Event::Chat { .. })) {
+            stage.record(Event::Chat { session: stage.id.clone(), chat: stage.id.clone() })?;
+        }
         for event in &past {
+            if let Event::Requested(request) = event {
+                crate::attachments::copy_parts(&request.attachments, &from, to).map_err(&unreadable)?;
+            }
             if let Event::Called(call) = event
                 && let Answer::Snapshot(snapshot) = &call.answer
             {

@@ -14,8 +14,7 @@ pub use replay::{Difference, Replayed, replay};
 pub use resume::{Resumption, resume};
 
 use crate::{Error, Host, cast::Cast, inputs::Inputs};
-use stage::Choice;
-pub(crate) use stage::Stage;
+pub(crate) use stage::{Choice, Stage};
 use std::path::Path;
 use troupe_journal::RunFolder;
 use troupe_scenarios::Plan;

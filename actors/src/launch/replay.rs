@@ -17,7 +17,7 @@ use std::{
 };
 use troupe_journal::{Log, Reader, RunFolder};
 use troupe_scenarios::{Digest, Plan};
-use troupe_session::{Brief, Cell, Event, Row, Status, Text, TrialId, describe_request};
+use troupe_session::{Cell, Event, Row, Status, Text, TrialId, describe_request};
 
 #[derive(Default)]
 pub struct Replayed {
@@ -159,7 +159,15 @@ impl Original {
         let (was, is) = (self.reader.row(own.id).ok().flatten().unwrap_or_default(), ledger.log.row());
         if let Some(place) = recording.first_difference(&now, was.outcome.is_some()) {
             let describe = |ticket: &Ticket, events: &[Event]| {
-                ticket.brief().map(|brief: Brief| describe_request(&brief, events, &place)).unwrap_or_default()
+                let request = events
+                    .iter()
+                    .rev()
+                    .find_map(|event| if let Event::Requested(request) = event { Some(&**request) } else { None });
+                ticket
+                    .brief()
+                    .and_then(|brief| brief.on(request))
+                    .map(|brief| describe_request(&brief, events, &place))
+                    .unwrap_or_default()
             };
             let what = format!(
                 "the request at step `{}`, round {}, call {}",
@@ -176,7 +184,7 @@ impl Original {
         // Only the graders that both have, so that a new one is no difference, nor one that `extend` has replaced since.
         let is_own = Arc::ptr_eq(&ticket.team, &own.team);
         let result = |row: &Row, events: &[Event]| {
-            let output = events.iter().find_map(|event| {
+            let output = events.iter().rev().find_map(|event| {
                 if let Event::Concluded { outcome, output } = event { Some((outcome, output)) } else { None }
             });
             let shared = was.scores.iter().filter(|score| {

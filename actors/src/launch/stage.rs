@@ -4,6 +4,7 @@ use crate::{
     Error, Host, Notice,
     budget::Budget,
     cast::Cast,
+    chat::Setting,
     context::RunContext,
     control::Listener,
     descriptors::Room,
@@ -19,9 +20,10 @@ use std::{
 use troupe_journal::{Frozen, Hash, Journal, Log, Reader, RunFolder, Store};
 use troupe_scenarios::{Plan, Problem};
 use troupe_session::{Event, Row, Status, Text, TrialId};
+use troupe_workspace::Base;
 
 pub struct Stage {
-    context: Arc<RunContext>,
+    context: RunContext,
     pub journal: Arc<Journal>,
     /// The run as it was when it was opened.
     pub reader: Arc<Reader>,
@@ -73,16 +75,20 @@ impl Stage {
     }
 
     pub fn open(folder: RunFolder, host: &Host) -> Result<Self, Error> {
-        let (stage, None) = Self::open_any(folder, host)? else {
-            let problem = Problem::new("this run is a session in an editor");
-            return Err(problem.help("load it there, through `troupe acp`").into());
-        };
+        let stage = Self::open_any(folder, host)?;
+        if stage.setting()?.is_chat {
+            let problem = Problem::new("this run is a chat, or a session in an editor");
+            return Err(problem.help("go on with it in `troupe tui`, or through `troupe acp`").into());
+        }
         Ok(stage)
     }
 
-    /// For a session in an editor, it also gives the folder that the agent works in.
-    pub fn open_any(folder: RunFolder, host: &Host) -> Result<(Self, Option<Text>), Error> {
-        let (mut stage, mut in_place) = (Self::lock(folder, host)?, None);
+    pub fn setting(&self) -> Result<Setting, Error> {
+        Ok(Setting::of(&self.log.events()?))
+    }
+
+    pub fn open_any(folder: RunFolder, host: &Host) -> Result<Self, Error> {
+        let mut stage = Self::lock(folder, host)?;
         let events = stage.log.events()?;
         stage.editions = Edition::thaw_all(stage.folder(), &events)?;
         for event in events {
@@ -90,7 +96,6 @@ impl Stage {
                 Event::RunStarted { id, .. } => stage.id = id,
                 Event::Planned(planned) => stage.last_number = planned.number,
                 Event::Amended { number, .. } => stage.last_number = number,
-                Event::InPlace { folder } => in_place = Some(folder),
                 Event::Cancelled => {
                     let problem =
                         Problem::new("this run was cancelled").help("`troupe fork` branches from any of its trials");
@@ -99,13 +104,13 @@ impl Stage {
                 _ => {}
             }
         }
-        Ok((stage, in_place))
+        Ok(stage)
     }
 
     fn lock(folder: RunFolder, host: &Host) -> Result<Self, Error> {
         let (journal, reader) = Journal::open(&folder)?;
         let log = Box::new(journal.trial(reader.row(TrialId::RUN)?.unwrap_or_else(|| Row::new(TrialId::RUN))));
-        let context = Arc::new(RunContext::new(host, folder)?);
+        let context = RunContext::new(host, folder)?;
         Ok(Self {
             context,
             journal: journal.into(),
@@ -177,20 +182,28 @@ impl Stage {
     }
 
     /// Runs all that is left to do, until it is done or halted.
-    pub fn perform(self, mut cast: Cast, choice: Choice) -> Result<RunFolder, Error> {
+    pub fn perform(mut self, mut cast: Cast, choice: Choice) -> Result<RunFolder, Error> {
         let (is_busy, newest) = (self.busy_variants(&self.editions)?, self.editions.len() - 1);
         let mut teams = Vec::new();
         for (position, edition) in self.editions.iter().enumerate() {
             teams.push(cast.teams(edition, |name| is_busy(name) && (position == newest || !choice.only_newest))?);
         }
+        let setting = self.setting()?;
+        if let Some(folder) = &setting.in_place {
+            teams.iter_mut().flatten().filter_map(Arc::get_mut).for_each(|team| team.guard.reveal(folder));
+        }
+        self.context.is_chat = setting.is_chat;
+        self.context.in_place = setting.area(self.folder()).transpose()?.map(|area| Base::shared(area).into());
         let Progress { over, spent, .. } = *self.progress()?;
         if let Some(cap) = self.editions[newest].current.max_cost {
-            self.context.budget.get_or_init(|| Budget::new(cap, spent));
+            // Each of a chat's requests has the whole cap.
+            self.context.budget.get_or_init(|| Budget::new(cap, if setting.is_chat { 0.0 } else { spent }));
         }
         for (model, settings) in cast.not_applied() {
             self.record(Event::NotApplied { model, settings })?;
         }
         let Self { context, journal, reader, editions, id, log, .. } = self;
+        let context = Arc::new(context);
         let (max_parallel, endpoints) = (editions[newest].current.max_parallel, cast.endpoints());
         let variants = editions.iter().flat_map(|edition| &edition.current.variants).map(Arc::as_ref);
         let room = Room::new(variants, max_parallel, endpoints.len());

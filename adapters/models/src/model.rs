@@ -33,6 +33,8 @@ pub struct Request<'a> {
     pub settings: &'a Settings,
     /// A JSON Schema that the final reply should follow.
     pub output: Option<&'a serde_json::Value>,
+    /// Is given the reply's text so far, as it arrives.
+    pub heard: &'a (dyn Fn(&str) + Sync),
 }
 
 impl Request<'_> {

@@ -15,7 +15,15 @@ fn body(dialect: &impl Dialect, model: &str, messages: &[Message], settings: &Se
     let (applied, schema) = (dialect.apply(model, &[], settings).unwrap(), json!({"type": "object"}));
     for message in messages {
         history.push(message.clone());
-        let request = Request { model, system: "", tools: &[], history: &mut history, settings, output: Some(&schema) };
+        let request = Request {
+            model,
+            system: "",
+            tools: &[],
+            history: &mut history,
+            settings,
+            output: Some(&schema),
+            heard: &|_| {},
+        };
         let bytes = dialect.body(request, &applied).collect().now_or_never().unwrap().unwrap().to_bytes();
         sent = serde_json::from_slice(&bytes).unwrap();
     }

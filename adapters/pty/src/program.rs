@@ -54,6 +54,10 @@ impl Program {
         Ok(Self { child, exit: None, device, screen: Screen::new(size), recording: Asciicast::new(size) })
     }
 
+    pub fn visible(&self) -> String {
+        self.screen.visible()
+    }
+
     pub fn write(&mut self, keys: &str) {
         self.device.write(self.screen.press(keys).as_bytes());
     }

@@ -86,7 +86,7 @@ impl RunFolder {
             && magic == *JOURNAL.magic
     }
 
-    fn at(path: &Path) -> Result<Self, Error> {
+    pub fn at(path: &Path) -> Result<Self, Error> {
         path.canonicalize().map(Self).map_err(Error::at(path))
     }
 
@@ -100,6 +100,16 @@ impl RunFolder {
 
     pub fn file(&self, name: &str) -> PathBuf {
         self.0.join(name)
+    }
+
+    /// Where a host looks for links to the runs that have changed. It is there once a host has run.
+    pub fn announcements() -> Result<PathBuf, Error> {
+        Ok(Self::home()?.join("host/changed"))
+    }
+
+    pub(crate) fn announce(&self) {
+        let name = troupe_scenarios::Digest::of(self.0.as_os_str().as_encoded_bytes()).to_string();
+        let _ = Self::announcements().map(|folder| std::os::unix::fs::symlink(&self.0, folder.join(name)));
     }
 
     /// Whether a process is writing the run now.
@@ -137,7 +147,10 @@ impl RunFolder {
             return Err(Error::Foreign(self.file("journal")));
         }
         let _lock = Lock::take(&self.0)?;
-        remove_work(&self.file("work")).and_then(|()| self.remove_files()).map_err(Error::at(&self.0))
+        remove_work(&self.file("work"))
+            .and_then(|()| self.remove_files())
+            .map(|()| self.announce())
+            .map_err(Error::at(&self.0))
     }
 
     /// Whatever else the user keeps in the folder stays.

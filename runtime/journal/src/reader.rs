@@ -1,4 +1,4 @@
-//! A run as it stood when it was opened.
+//! A run as it stood when it was last read.
 
 use crate::{
     Error, FORMAT, RunFolder,
@@ -28,24 +28,41 @@ impl Reader {
         let head = head::read(&folder.file("head"));
         let journal = Frames::open(&folder.file("journal"), JOURNAL, false)?;
         let index = Index::open(&folder.file("index"), &journal);
-        let mut recent = HashMap::new();
-        let from = index.checkpoint.map_or(journal.start, |(_, covered)| covered);
-        let (end, ending) = journal.scan(from, u64::MAX, |offset, payload, _| {
+        let end = index.checkpoint.map_or(journal.start, |(_, covered)| covered);
+        let mut reader = Self { journal, index, recent: HashMap::new(), end, ending: End::Clean, head };
+        reader.catch_up(drop).map(|()| reader)
+    }
+
+    /// Takes in what has been written since, and gives `visit` the trial of each record.
+    pub fn catch_up(&mut self, mut visit: impl FnMut(TrialId)) -> Result<(), Error> {
+        let Self { journal, index, recent, .. } = self;
+        (self.end, self.ending) = journal.scan(self.end, u64::MAX, |offset, payload, _| {
             let Record { trial, previous, time_ms, worked_ms, event } = journal.decode(offset, payload)?;
             let row = match recent.entry(trial) {
                 std::collections::hash_map::Entry::Occupied(row) => row.into_mut(),
                 vacant => vacant.or_insert(index.row(trial)?.unwrap_or_else(|| Row::new(trial))),
             };
             row.apply(&Record { trial, previous, time_ms, worked_ms, event: &event }, offset);
+            visit(trial);
             Ok(())
         })?;
-        // Past the last sync, a power cut can leave anything. Before it, a bad record is damage.
-        if let End::Damaged(fault) = ending
-            && head.is_none_or(|head| end.length < head.length)
-        {
-            return Err(journal.damaged(end.length, fault));
+        match self.ending {
+            // Past the last sync, a power cut can leave anything. Before it, a bad record is damage.
+            End::Damaged(fault) if self.head.is_none_or(|head| self.end.length < head.length) => {
+                Err(self.journal.damaged(self.end.length, fault))
+            }
+            _ => Ok(()),
         }
-        Ok(Self { journal, index, recent, end, ending, head })
+    }
+
+    /// How many bytes of the journal it has read, and how many rows it holds in memory.
+    pub fn extent(&self) -> (u64, usize) {
+        (self.end.length, self.recent.len())
+    }
+
+    /// One trial's records past the one at `after` and up to the one at `last`, with no need to open its run.
+    pub fn between(folder: &RunFolder, after: u64, last: u64) -> Result<Vec<Record>, Error> {
+        chain(&Frames::open(&folder.file("journal"), JOURNAL, false)?, after, last)
     }
 
     pub fn row(&self, trial: TrialId) -> Result<Option<Row>, Error> {
@@ -72,7 +89,7 @@ impl Reader {
 
     /// A trial's records, oldest first.
     pub fn records(&self, trial: TrialId) -> Result<Vec<Record>, Error> {
-        chain(&self.journal, self.row(trial)?.map_or(0, |row| row.last))
+        chain(&self.journal, 0, self.row(trial)?.map_or(0, |row| row.last))
     }
 
     pub fn events(&self, trial: TrialId) -> Result<Vec<Event>, Error> {
@@ -106,9 +123,9 @@ impl Reader {
 }
 
 /// Follows a trial's records back from the one at `last`.
-pub(crate) fn chain(journal: &Frames, mut last: u64) -> Result<Vec<Record>, Error> {
+pub(crate) fn chain(journal: &Frames, after: u64, mut last: u64) -> Result<Vec<Record>, Error> {
     let mut records = Vec::new();
-    while last != 0 {
+    while last > after {
         let record: Record = journal.read(last)?;
         if record.previous >= last {
             return Err(journal.damaged(last, "the record there points forward"));

@@ -86,6 +86,7 @@ impl Journal {
     pub fn open(folder: &RunFolder) -> Result<(Self, Reader), Error> {
         let lock = Lock::take(folder.path())?;
         let frames = Frames::open(&folder.file("journal"), JOURNAL, true)?;
+        folder.announce();
         let reader = Reader::open(folder)?;
         let checked = frames.check(frames.start, reader.end.length, CHECKED_FIRST)?;
         if let End::Damaged(_) = reader.ending {
@@ -193,7 +194,7 @@ impl Log for TrialLog {
 
     fn events(&self) -> Result<Vec<Event>, Error> {
         let last = self.shared.tail().rows.get(&self.trial).map_or(0, |held| held.row.last);
-        Ok(chain(&self.shared.frames, last)?.into_iter().map(|record| record.event).collect())
+        Ok(chain(&self.shared.frames, 0, last)?.into_iter().map(|record| record.event).collect())
     }
 
     fn is_short_of_room(&self, look: bool) -> bool {

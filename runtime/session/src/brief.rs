@@ -28,6 +28,13 @@ impl Brief {
         Ok(Self { panel, trial, scope, input: input.unwrap_or_default(), attachments: Vec::new(), tools })
     }
 
+    /// In a chat, what the person asks for stands for the task.
+    pub fn on(mut self, request: Option<&crate::Request>) -> Result<Self, Problem> {
+        let Some(request) = request else { return Ok(self) };
+        self.trial.task = self.trial.task.with_input(&request.text).into();
+        Ok(Self { attachments: request.attachments.clone(), ..Self::new(self.trial, self.tools, self.panel)? })
+    }
+
     pub fn flow(&self) -> &Flow {
         &self.trial.variant.flow
     }

@@ -116,8 +116,8 @@ impl Casting<'_> {
             None if self.cast.fresh => format!("{name}@{step}#{round}").into(),
             None => name.clone(),
         };
-        let is_new = !self.state.conversations.contains(&conversation);
-        let speaker = Speaker { casting: self, seat, pass, item, is_new };
+        let (has_spoken, has_attachments) = self.state.has_spoken(&conversation);
+        let speaker = Speaker { casting: self, seat, pass, item, is_new: !has_spoken };
         let last_phase = self.cast.phases.len().saturating_sub(1);
         let (purpose, phase, prompt) = match standing {
             Standing::Faulty(Some(fault)) => (Purpose::Repair, last_phase, Speaker::repair(fault)?),
@@ -125,7 +125,7 @@ impl Casting<'_> {
             Standing::Due(phase) => (Purpose::Work, *phase, speaker.prompt(*phase)?),
             Standing::Busy | Standing::Done => return Ok(Vec::new()),
         };
-        let attached = self.brief.attachments.iter().filter(|_| is_new).cloned();
+        let attached = self.brief.attachments.iter().filter(|_| !has_attachments).cloned();
         Ok(self.brief.open_turn(Turn {
             key: TurnKey {
                 session: 0,

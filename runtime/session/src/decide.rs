@@ -13,6 +13,9 @@ pub fn decide(state: &State, brief: &Brief) -> Vec<Event> {
     let decided = match &state.conclusion {
         _ if state.status != Status::Running => Ok(Vec::new()),
         Some((_, output)) => Ok(grade(state, brief, output)),
+        None if state.command().is_some() => {
+            Ok(Vec::from_iter(state.printed.clone().map(|output| Event::Concluded { outcome: Outcome::Done, output })))
+        }
         None => walk(state, brief),
     };
     match decided {
@@ -106,7 +109,10 @@ fn revise(state: &State, steps: &[Step], known: &[&StepState]) -> Option<Event> 
     let requests: Vec<(&Step, usize)> = (steps.iter().zip(known))
         .filter(|(_, known)| known.progress == Progress::Ended && known.verdict == Some(Verdict::Revise))
         .filter_map(|(review, known)| {
-            review.revises.filter(|(_, most)| known.round < *most).map(|(executor, _)| (review, executor))
+            review
+                .revises
+                .filter(|(_, most)| known.round - known.earlier_rounds < *most)
+                .map(|(executor, _)| (review, executor))
         })
         .collect();
     let reruns =

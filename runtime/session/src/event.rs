@@ -159,12 +159,38 @@ pub enum Event {
     },
     /// The cost of this call is worked out from the tokens that a CLI reported.
     Estimated(Place),
-    /// The run is a session in an editor, whose agent works in the user's own `folder`.
+    /// The run is a chat, whose team works in the user's own `folder`.
     InPlace {
         folder: Text,
     },
-    /// A person's prompt follows. The flow starts over, with its limits, and its conversations go on.
+    /// As `Requested`, in journals of 0.1: the prompt is that of the turn which follows.
     Prompted,
+    /// The run is a chat, which clients know by these ids.
+    Chat {
+        session: Text,
+        chat: Text,
+    },
+    /// The flow starts over, with its limits, and its conversations go on.
+    Requested(Arc<Request>),
+}
+
+/// What a person says in a chat.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Request {
+    pub id: Text,
+    pub text: Text,
+    pub attachments: Vec<Part>,
+    /// Whether the files are the person's own, of which no snapshot is taken.
+    pub is_in_place: bool,
+    /// The trial's working time so far.
+    pub worked_ms: u64,
+}
+
+impl Request {
+    /// What follows a `!` is for the shell, and not for the team.
+    pub fn command(&self) -> Option<&str> {
+        self.text.strip_prefix('!').map(str::trim)
+    }
 }
 
 /// What views need to know of a scenario without resolving it.
@@ -229,6 +255,10 @@ pub struct Place {
 }
 
 impl Place {
+    pub fn is_outside_turns(&self) -> bool {
+        self.turn.turn == u32::MAX
+    }
+
     /// For a call that a session makes itself, outside any turn.
     pub fn outside_turns(step: Text, round: u32, call: u32) -> Self {
         Self { turn: TurnKey { session: 0, step, round, copy: 0, turn: u32::MAX }, call }

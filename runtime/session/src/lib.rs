@@ -11,7 +11,7 @@ mod decide;
 mod event;
 mod message;
 mod past;
-mod prompted;
+
 mod prompts;
 mod row;
 mod state;
@@ -26,7 +26,7 @@ pub use compaction::Size;
 pub use decide::{decide, send_to_review};
 pub use event::*;
 pub use message::*;
-pub use past::{as_text, conversation, describe_request, past_before, recorded_calls};
+pub use past::{abandon, as_text, conversation, describe_request, past_before, recorded_calls};
 pub use row::{Row, Score};
 pub use state::{State, Status, Work};
 pub use verdict::Verdict;

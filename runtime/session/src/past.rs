@@ -50,6 +50,24 @@ fn close_tool_calls(messages: &mut Vec<Message>) {
     }
 }
 
+/// Ends each turn that a cancel, an error or a crash left open, so that its conversation can go on.
+pub fn abandon(events: &[Event]) -> Vec<Event> {
+    let mut open = Vec::new();
+    for event in events {
+        match event {
+            Event::SparkApplied { turn, spark } => open.push((turn, Some(spark))),
+            Event::TurnStarted(turn) => open.push((&turn.key, None)),
+            Event::TurnEnded { turn, .. } => open.retain(|(open, _)| *open != turn),
+            _ => {}
+        }
+    }
+    let close = |(turn, spark): (&TurnKey, Option<&crate::Text>)| match spark {
+        Some(spark) => Event::SparkRemoved { turn: turn.clone(), spark: spark.clone() },
+        None => Event::TurnEnded { turn: turn.clone(), stop: Stop::Abandoned },
+    };
+    open.into_iter().rev().map(close).collect()
+}
+
 pub fn recorded_calls(events: &[Event]) -> HashMap<Place, Arc<Call>> {
     let calls = events.iter().filter_map(|event| if let Event::Called(call) = event { Some(call) } else { None });
     calls.map(|call| (call.place.clone(), call.clone())).collect()
@@ -101,7 +119,7 @@ impl Event {
 
     /// Whether it is the team's work, which a fork takes over, and not the life of one session.
     pub fn is_inherited(&self) -> bool {
-        self.step().is_some() || matches!(self, Self::Revised { .. } | Self::SentToReview { .. })
+        self.step().is_some() || matches!(self, Self::Requested(_) | Self::Revised { .. } | Self::SentToReview { .. })
     }
 }
 

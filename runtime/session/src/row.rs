@@ -117,7 +117,9 @@ impl Row {
                 self.scores.retain(|earlier| earlier.grader != *grader);
                 self.scores.push(Score { grader: grader.clone(), digest: *digest, value: *score });
             }
-            Event::Prompted => (self.outcome, self.conclusion, self.error) = (None, None, None),
+            Event::Prompted | Event::Requested(_) => {
+                (self.outcome, self.conclusion, self.error, self.waiting) = Default::default()
+            }
             Event::Failed { error } => self.error = Some(error.clone()),
             _ => {}
         }

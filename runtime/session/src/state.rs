@@ -2,11 +2,11 @@
 
 pub(crate) use crate::step_state::{Progress, StepState, TurnState};
 use crate::{
-    Answer, Approval, Brief, Event, Limit, Outcome, Place, Product, Response, Snapshot, Stop, Text, Turn, TurnKey,
-    text_of,
+    Answer, Approval, Brief, Event, Limit, Outcome, Place, Product, Request, Response, Snapshot, Stop, Text, Turn,
+    TurnKey, text_of,
 };
 use serde::{Deserialize, Serialize};
-use std::{collections::HashSet, sync::Arc};
+use std::{collections::HashMap, sync::Arc};
 use troupe_scenarios::{Digest, Output, Stage, Step, StepKind};
 
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -22,7 +22,7 @@ pub enum Status {
 impl Status {
     pub(crate) fn after(self, event: &Event) -> Self {
         match event {
-            Event::Started { .. } | Event::Prompted => Self::Running,
+            Event::Started { .. } | Event::Prompted | Event::Requested(_) => Self::Running,
             Event::Paused => Self::Paused,
             Event::Completed => Self::Completed,
             Event::Failed { .. } => Self::Failed,
@@ -38,6 +38,11 @@ pub struct State {
     /// That of the last staged step to start. A pause keeps it.
     pub stage: Option<Stage>,
     pub attempt: u32,
+    /// In a chat: the latest, with how many there have been.
+    pub request: Option<Arc<Request>>,
+    requests: u32,
+    /// What the command of that request printed.
+    pub(crate) printed: Option<Text>,
     pub model_calls: u32,
     pub tokens: u64,
     pub conclusion: Option<(Outcome, Text)>,
@@ -63,7 +68,8 @@ pub struct State {
     scored: Vec<(Text, Digest, bool)>,
     /// A grader's name, each time that it gave no score.
     unscored: Vec<Text>,
-    pub(crate) conversations: HashSet<Text>,
+    /// Each with the number of the last request that it spoke in.
+    conversations: HashMap<Text, u32>,
     /// The turns of delegates whose parents have yet to take their replies.
     pub(crate) delegated: Vec<TurnState>,
 }
@@ -78,6 +84,8 @@ pub enum Work {
         place: Place,
     },
     Snapshot(Place),
+    /// That of [`State::command`].
+    Shell,
     Approval {
         step: usize,
         place: Place,
@@ -105,7 +113,7 @@ impl State {
             }
             Event::TurnStarted(turn) => {
                 let state = TurnState { turn: turn.clone(), reply: Text::default(), stop: None };
-                self.conversations.insert(turn.conversation.clone());
+                self.conversations.insert(turn.conversation.clone(), self.requests);
                 match turn.delegation {
                     Some(_) => self.delegated.push(state),
                     None => self.step_mut(&turn.key.step).begin(state),
@@ -142,10 +150,8 @@ impl State {
             Event::Saved(snapshot) => (self.snapshot, self.is_unsaved) = (Some(snapshot.clone()), false),
             Event::Forked { .. } => self.has_acted = false,
             Event::Restored => self.restore(),
-            Event::Prompted => {
-                let Self { approved, conversations, .. } = std::mem::take(self);
-                *self = Self { approved, conversations, is_in_place: true, ..Self::default() };
-            }
+            Event::Prompted => self.start_over(None),
+            Event::Requested(request) => self.start_over(Some(request.clone())),
             Event::SentToReview { steps, text } => {
                 steps.iter().for_each(|step| self.step_mut(step).end(&Product::Chosen(text.clone()), None));
                 self.delegated.clear();
@@ -160,6 +166,50 @@ impl State {
             }
             _ => {}
         }
+    }
+
+    fn start_over(&mut self, request: Option<Arc<Request>>) {
+        let Self {
+            attempt,
+            approved,
+            conversations,
+            requests,
+            steps,
+            snapshot,
+            snapshots,
+            has_acted,
+            is_unsaved,
+            owes_notice,
+            ..
+        } = std::mem::take(self);
+        let unstarted =
+            |StepState { name, round, .. }| StepState { name, round, earlier_rounds: round, ..StepState::default() };
+        *self = Self {
+            is_in_place: request.as_ref().is_none_or(|request| request.is_in_place),
+            steps: steps.into_iter().map(unstarted).collect(),
+            requests: requests + 1,
+            request,
+            attempt,
+            approved,
+            conversations,
+            snapshot,
+            snapshots,
+            has_acted,
+            is_unsaved,
+            owes_notice,
+            ..Self::default()
+        };
+    }
+
+    /// Whether `conversation` has had a turn at all, and whether one since the latest request.
+    pub(crate) fn has_spoken(&self, conversation: &Text) -> (bool, bool) {
+        let last = self.conversations.get(conversation);
+        (last.is_some(), last == Some(&self.requests))
+    }
+
+    /// A person's own command, and the place of its call.
+    pub fn command(&self) -> Option<(&str, Place)> {
+        Some((self.request.as_ref()?.command()?, Place::outside_turns("!".into(), self.requests, 0)))
     }
 
     /// An agent whose turn had ended, with its work not yet in a snapshot, gets the turn back.
@@ -196,6 +246,7 @@ impl State {
             }
             Answer::Notice(_) => self.owes_notice = false,
             Answer::Response(response) => self.step_mut(&place.turn.step).response = Some(response.clone()),
+            Answer::Tool { result, .. } if place.is_outside_turns() => self.printed = Some(result.output.clone()),
             Answer::Tool { .. } | Answer::Tools(_) | Answer::Trimmed | Answer::Summary { .. } => {}
         }
     }
@@ -207,6 +258,9 @@ impl State {
         if self.conclusion.is_some() {
             // Graders share the workspace, so they take turns.
             return Vec::from_iter(self.due_graders(brief).next().map(|grader| Work::Grade { grader }));
+        }
+        if self.command().is_some() {
+            return Vec::from_iter(self.printed.is_none().then_some(Work::Shell));
         }
         let mut work = Vec::from_iter(
             self.delegated.iter().filter(|child| child.stop.is_none()).map(|child| Work::Turn(child.turn.clone())),

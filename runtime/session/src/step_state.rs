@@ -8,6 +8,8 @@ use troupe_scenarios::{Output, Ran, Said};
 pub(crate) struct StepState {
     pub name: Text,
     pub round: u32,
+    /// Those of a chat's earlier requests.
+    pub earlier_rounds: u32,
     pub progress: Progress,
     /// The turns of this round, for each seat.
     pub seats: Vec<Vec<TurnState>>,

@@ -11,7 +11,7 @@ mod transcript;
 
 pub use audit::{AuditLine, audit};
 pub use compare::{Change, RunComparison, Unmatched};
-pub use export::{Export, ExportError};
+pub use export::{Export, ExportError, TrialLine};
 pub use run::Run;
 pub use summary::{Comparison, Counts, Mean, Summary, VariantSummary};
 pub use text::{plain, status_word};

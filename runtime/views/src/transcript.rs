@@ -49,7 +49,7 @@ impl Display for Transcript<'_> {
                     }
                     write_call(f, call)?;
                 }
-                Event::Decided(decision) if decision.place.turn.turn == u32::MAX => {
+                Event::Decided(decision) if decision.place.is_outside_turns() => {
                     writeln!(f, "\n── {}", plain(&decision.place.turn.step))?;
                     block(f, "runs", &decision.subject)?;
                 }

@@ -26,7 +26,8 @@ impl Area {
 
     /// One whose files are the user's `folder`.
     pub fn in_place(root: PathBuf, folder: &Path) -> io::Result<Self> {
-        Ok(Self { files: Files::open(folder)?, is_in_place: true, ..Self::create(root)? })
+        ["home", "tmp"].iter().try_for_each(|name| fs::create_dir_all(root.join(name)))?;
+        Ok(Self { files: Files::open(folder)?, is_in_place: true, root, hashes: Hashes::default() })
     }
 
     /// The one at `root`, if it was made ready since this machine started. Workspaces are never synced, so an older

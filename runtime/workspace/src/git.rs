@@ -146,7 +146,7 @@ pub fn make_repository(folder: &Path) -> io::Result<()> {
     })
 }
 
-fn git(folder: &Path) -> Command {
+pub(crate) fn git(folder: &Path) -> Command {
     let mut git = Command::new("git");
     // Without this flag, `status` rewrites the user's index.
     git.arg("--no-optional-locks").args(["-c", "core.fsmonitor=false", "-C"]).arg(folder).stdin(Stdio::null());
@@ -155,7 +155,7 @@ fn git(folder: &Path) -> Command {
     git
 }
 
-fn run(git: &mut Command) -> io::Result<Vec<u8>> {
+pub(crate) fn run(git: &mut Command) -> io::Result<Vec<u8>> {
     let output = git.output().map_err(|error| io::Error::other(format!("cannot run git, so install it: {error}")))?;
     match output.status.success() {
         true => Ok(output.stdout),

@@ -5,6 +5,7 @@ mod base;
 mod diff;
 mod files;
 mod git;
+mod graft;
 mod hashes;
 mod snapshot;
 mod source;

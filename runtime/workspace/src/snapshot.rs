@@ -13,7 +13,7 @@ use std::{
 use troupe_journal::{Hash, Store};
 
 /// Stored in run folders: each path that differs, with what is there now.
-type Changes = Vec<(Vec<u8>, Option<Entry>)>;
+pub(crate) type Changes = Vec<(Vec<u8>, Option<Entry>)>;
 
 pub struct Saved {
     pub changes: Hash,

@@ -28,6 +28,11 @@ pub struct Task {
 }
 
 impl Task {
+    pub fn with_input(&self, input: &str) -> Self {
+        let fields = Fields::from_iter([("input".to_owned(), input.into())]).into();
+        Self { id: self.id.clone(), key: self.key, fields, attachments: Vec::new() }
+    }
+
     pub(crate) fn input(&self) -> Option<Arc<str>> {
         self.text_of("input")
     }

@@ -11,12 +11,18 @@ use troupe_session::{Answer, Event, Part, Place, Reply, text_of};
 pub struct Updates {
     /// The tool calls that have no result yet, each with its arguments.
     open: Vec<(Place, Option<Value>)>,
+    owes_prompt: bool,
 }
 
 impl Updates {
     pub fn after(&mut self, event: &Event) -> Vec<SessionUpdate> {
         match event {
-            Event::TurnStarted(turn) if turn.delegation.is_none() => {
+            Event::Requested(request) => vec![SessionUpdate::UserMessageChunk(chunk(&request.text))],
+            Event::Prompted => {
+                self.owes_prompt = true;
+                Vec::new()
+            }
+            Event::TurnStarted(turn) if std::mem::take(&mut self.owes_prompt) => {
                 vec![SessionUpdate::UserMessageChunk(chunk(&text_of(&turn.prompt)))]
             }
             Event::Decided(decision) => {

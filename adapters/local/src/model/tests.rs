@@ -9,7 +9,17 @@ use troupe_session::{Finish, Message, Part, Usage, text_of, tool_calls};
 
 async fn ask(model: &LocalModel, text: &str, tools: &[ToolSpec], settings: Settings) -> Result<Reply, ModelError> {
     let history = &mut [Message::User(vec![Part::Text(text.into())])].into_iter().collect();
-    model.complete(Request { model: "tiny", system: "", tools, history, settings: &settings, output: None }).await
+    model
+        .complete(Request {
+            model: "tiny",
+            system: "",
+            tools,
+            history,
+            settings: &settings,
+            output: None,
+            heard: &|_| {},
+        })
+        .await
 }
 
 /// Writes its text a byte at a time. It panics at a prompt with `!`, and never ends one with `~`.

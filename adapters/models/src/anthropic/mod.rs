@@ -59,7 +59,7 @@ impl Dialect for Anthropic {
     }
 
     fn body(&self, request: Request<'_>, applied: &Applied) -> Body {
-        let Request { model, system, tools, history, settings, output } = request;
+        let Request { model, system, tools, history, settings, output, .. } = request;
         let (thinking, effort) = applied.effort.map(|effort| thinking(effort, applied)).unzip();
         let format = output.map(|schema| json!({"type": "json_schema", "schema": schema}));
         let config = [("effort", effort.flatten().map(Value::from)), ("format", format)];

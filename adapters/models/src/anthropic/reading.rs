@@ -63,6 +63,10 @@ impl Reading for Events {
         self.take(parse(data)?)
     }
 
+    fn so_far(&self) -> &str {
+        self.blocks.iter().find(|(_, block)| block.kind == "text").map_or("", |(_, block)| &block.text)
+    }
+
     fn reply(self, maker: Maker) -> Result<Reply, ModelError> {
         let count = |pointer| self.usage.pointer(pointer).and_then(Value::as_u64).unwrap_or(0);
         let (cache_read, cache_write) = (count("/cache_read_input_tokens"), count("/cache_creation_input_tokens"));

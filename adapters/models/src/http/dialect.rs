@@ -40,6 +40,9 @@ pub trait Dialect: Send + Sync + 'static {
 pub trait Reading: Default + Send {
     /// Takes one event's data, and says whether it was the last.
     fn event(&mut self, data: &str) -> Result<bool, ModelError>;
+    /// How the text of the reply starts, as far as that is known.
+    fn so_far(&self) -> &str;
+
     /// Fails if the model never said that it had finished.
     fn reply(self, maker: Maker) -> Result<Reply, ModelError>;
 

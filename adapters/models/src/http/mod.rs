@@ -131,13 +131,13 @@ impl<D: Dialect> HttpModel<D> {
     }
 
     async fn exchange(&self, request: Request<'_>, applied: &Applied<'_>) -> Result<Reply, ModelError> {
-        let (salt, maker) = (request.history.messages().len(), D::maker(request.model));
-        let mut reply = self.post(self.dialect.body(request, applied), maker).await?;
+        let (salt, maker, heard) = (request.history.messages().len(), D::maker(request.model), request.heard);
+        let mut reply = self.post(self.dialect.body(request, applied), maker, heard).await?;
         calls::mend(&mut reply.parts, salt);
         Ok(reply)
     }
 
-    async fn post(&self, body: Body, maker: Maker<'_>) -> Result<Reply, ModelError> {
+    async fn post(&self, body: Body, maker: Maker<'_>, heard: &(dyn Fn(&str) + Sync)) -> Result<Reply, ModelError> {
         let mut post = reqwest::Request::new(http::Method::POST, self.url.clone());
         *post.headers_mut() = self.headers.clone();
         *post.body_mut() = Some(reqwest::Body::wrap(body));
@@ -171,6 +171,7 @@ impl<D: Dialect> HttpModel<D> {
                 let _ = tokio::time::timeout(LINGER, events.next()).await;
                 break;
             }
+            heard(reading.so_far());
         }
         reading.reply(maker)
     }

@@ -21,7 +21,8 @@ fn listen(patience: Duration) -> (TcpListener, HttpModel<OpenaiChat>) {
 async fn ask(model: &impl Model) -> Result<Reply, ErrorKind> {
     let schema = json!({"type": "object", "properties": {"a": {"type": "string"}}, "required": ["a"]});
     let (history, settings) = (&mut History::from_iter([Message::User(Vec::new())]), &Settings::default());
-    let request = Request { model: "m", system: "", tools: &[], history, settings, output: Some(&schema) };
+    let request =
+        Request { model: "m", system: "", tools: &[], history, settings, output: Some(&schema), heard: &|_| {} };
     model.complete(request).await.map_err(|error| error.kind)
 }
 

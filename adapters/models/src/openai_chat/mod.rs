@@ -83,7 +83,7 @@ impl Dialect for OpenaiChat {
     }
 
     fn body(&self, request: Request<'_>, applied: &Applied) -> Body {
-        let Request { model, system, tools, history, settings, output } = request;
+        let Request { model, system, tools, history, settings, output, .. } = request;
         let tools = Body::list(tools, |tool, json| {
             json.raw(r#"{"type":"function","function":{"#).tool(tool, "parameters").raw("}}");
         });

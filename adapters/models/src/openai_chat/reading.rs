@@ -79,6 +79,11 @@ impl Reading for Chunks {
         Ok(false)
     }
 
+    fn so_far(&self) -> &str {
+        let start = self.text.trim_start();
+        if start.starts_with("<think>") || "<think>".starts_with(start) { "" } else { &self.text }
+    }
+
     fn reply(mut self, maker: Maker) -> Result<Reply, ModelError> {
         // Some servers leave a model's thinking in its text, where a grader would take it for the answer.
         if let Some(rest) = self.text.trim_start().strip_prefix("<think>") {

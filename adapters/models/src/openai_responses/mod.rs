@@ -47,7 +47,7 @@ impl Dialect for OpenaiResponses {
     }
 
     fn body(&self, request: Request<'_>, applied: &Applied) -> Body {
-        let Request { model, system, tools, history, settings, output } = request;
+        let Request { model, system, tools, history, settings, output, .. } = request;
         let tools = Body::list(tools, |tool, json| {
             // Strict is this API's default, and would make every optional argument required.
             json.raw(r#"{"type":"function","strict":false,"#).tool(tool, "parameters").raw("}");

@@ -13,6 +13,7 @@ use troupe_session::{Finish, Part, Reply, Text, ToolCall, Usage};
 #[derive(Default)]
 pub struct Items {
     items: Vec<Value>,
+    so_far: String,
     finish: Option<Finish>,
     usage: Option<Usage>,
 }
@@ -22,6 +23,7 @@ struct Event<'a> {
     #[serde(borrow, rename = "type")]
     kind: Option<Borrowed<'a>>,
     item: Option<Value>,
+    delta: Option<Value>,
     response: Option<Value>,
     error: Option<Value>,
 }
@@ -32,6 +34,7 @@ impl Reading for Items {
         match (event.kind.as_deref().unwrap_or_default(), event.error) {
             (_, Some(error)) => return Err(failure::in_stream(&error)),
             ("error", _) => return Err(failure::in_stream(&parse(data)?)),
+            ("response.output_text.delta", _) => self.so_far.extend(event.delta.as_ref().and_then(Value::as_str)),
             ("response.output_item.done", _) => self.items.extend(event.item),
             (kind @ ("response.completed" | "response.incomplete" | "response.failed"), _) => {
                 self.end(&event.response.unwrap_or_default(), kind.trim_start_matches("response."))?;
@@ -39,6 +42,10 @@ impl Reading for Items {
             _ => {}
         }
         Ok(self.finish.is_some())
+    }
+
+    fn so_far(&self) -> &str {
+        &self.so_far
     }
 
     fn whole(&mut self, body: &str) -> Result<(), ModelError> {

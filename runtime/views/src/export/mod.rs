@@ -8,7 +8,7 @@ mod swebench;
 pub(crate) mod turns;
 
 use crate::Run;
-use line::TrialLine;
+pub use line::TrialLine;
 use serde::Serialize;
 use std::{
     collections::HashMap,
@@ -68,7 +68,7 @@ impl<'a> Export<'a> {
         trials.iter().filter_map(|trial| self.run.reader.row(*trial).transpose())
     }
 
-    pub(crate) fn line(&self, row: &Row) -> Result<TrialLine, Error> {
+    pub fn line(&self, row: &Row) -> Result<TrialLine, Error> {
         TrialLine::new(self.run, row, self.fields(row))
     }
 
