@@ -280,6 +280,6 @@ fn a_script_takes_one_turn_and_a_command_passes_the_gate() {
     assert!(!project.path("made").exists());
     chat("!echo $((6 * 7)) | tee made").exits(0).says("42");
     assert_eq!(project.read("made"), "42\n");
-    chat("!mkfs.ext4 nothing").exits(1).says("not run");
+    chat("!sudo true").exits(1).says("not run");
     project.troupe(&["chat", "--input", "hello"]).exits(2).says("--model");
 }

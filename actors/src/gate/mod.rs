@@ -121,9 +121,6 @@ impl Passage<'_> {
                 self.context.ledger.read(|state| state.approved.contains(&(tool.clone(), subject.clone())));
             decision.approval = Some(if may_remember && is_remembered {
                 Approval::Remembered
-            } else if may_remember && self.place.is_outside_turns() {
-                // The person typed it.
-                Approval::Once
             } else {
                 let response = self
                     .context

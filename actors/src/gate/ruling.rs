@@ -46,11 +46,12 @@ impl Ruling {
             Request::Command { argv, .. } => {
                 let setting =
                     Setting { cwd: area.files.path(), own: &[area.tmp(), area.home()], private: !area.is_in_place };
-                Self {
-                    subject: command_line(argv),
-                    is_enforced: guard.is_enforced(),
-                    ..Self::of(guard.policy.judge(argv, &setting))
+                let mut judgement = guard.policy.judge(argv, &setting);
+                // That the files are a person's own is no reason to ask about what that person typed.
+                if passage.place.is_outside_turns() && !judgement.destructive {
+                    judgement = guard.policy.judge(argv, &Setting { private: true, ..setting });
                 }
+                Self { subject: command_line(argv), is_enforced: guard.is_enforced(), ..Self::of(judgement) }
             }
             Request::Remote { profile, argv, is_listed, .. } => {
                 let judgement =
