@@ -107,6 +107,8 @@ pub enum Command {
     Tui,
     /// Serve every run and chat to clients over AHP, and the workbench to a browser
     Serve(Serve),
+    /// Take trials from runs that were started with `--nats`, until stopped
+    Worker(Worker),
     /// Delete runs
     Rm {
         /// Each is a run's id, a unique prefix of one, its folder, or `latest`
@@ -314,6 +316,59 @@ pub struct Manner {
     /// When only parked trials are left, wait for `troupe approve` and do not exit
     #[arg(long)]
     pub wait: bool,
+    #[command(flatten)]
+    pub nats: Nats,
+}
+
+#[derive(Args, Default)]
+#[command(next_help_heading = "Workers")]
+pub struct Nats {
+    /// The NATS server through which a run and its workers meet, as nats://[USER:PASSWORD@]HOST:PORT or tls://…
+    #[arg(long = "nats", value_name = "URL")]
+    pub url: Option<String>,
+    /// A .creds file for that server
+    #[arg(long, value_name = "FILE", requires = "url")]
+    pub nats_creds: Option<PathBuf>,
+    /// The certificate of the authority that signed the server's
+    #[arg(long, value_name = "FILE", requires = "url")]
+    pub nats_ca: Option<PathBuf>,
+    /// A client certificate
+    #[arg(long, value_name = "FILE", requires = "nats_key")]
+    pub nats_cert: Option<PathBuf>,
+    /// That certificate's key
+    #[arg(long, value_name = "FILE", requires_all = ["url", "nats_cert"])]
+    pub nats_key: Option<PathBuf>,
+}
+
+#[derive(Args)]
+#[command(mut_arg("url", |url| url.required(true)))]
+pub struct Worker {
+    /// Trials at once
+    #[arg(long, value_name = "N", default_value_t = 8, value_parser = clap::value_parser!(u16).range(1..))]
+    pub slots: u16,
+    /// Take trials whose scenario has this among its `labels`
+    #[arg(long = "label", value_name = "NAME")]
+    pub labels: Vec<String>,
+    /// Call this provider or MCP server too, with the key in that variable
+    #[arg(long = "allow", value_name = "URL[=KEY_VARIABLE]", value_parser = troupe_actors::Charter::address)]
+    pub addresses: Vec<troupe_actors::Address>,
+    /// Run this coding CLI with the network and its login, which a scenario can then read
+    #[arg(long = "cli", value_name = "NAME")]
+    pub clis: Vec<String>,
+    /// Let `setup` have the network, and any command that a scenario grants it
+    #[arg(long)]
+    pub network: bool,
+    /// Let a scenario grant its commands this to read
+    #[arg(long, value_name = "PATH")]
+    pub read: Vec<PathBuf>,
+    /// Let a scenario grant its commands this to write
+    #[arg(long, value_name = "PATH")]
+    pub write: Vec<PathBuf>,
+    /// Let a scenario pass this variable to its commands
+    #[arg(long, value_name = "NAME")]
+    pub env: Vec<String>,
+    #[command(flatten)]
+    pub nats: Nats,
 }
 
 #[derive(Args)]

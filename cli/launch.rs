@@ -27,6 +27,9 @@ pub struct Attendance {
 
 impl Attendance {
     pub fn new(waits: bool) -> std::io::Result<Self> {
+        if let Err(error) = troupe_telemetry::start() {
+            eprintln!("Telemetry is off: {error}. Use an OTLP endpoint with the protocol http/protobuf.");
+        }
         let (runtime, progress) = (Runtime::new()?, Arc::new(Progress::default()));
         let watcher = progress.clone();
         let host = Host {
@@ -71,7 +74,8 @@ pub fn perform(
     out: &mut dyn Write,
     launch: impl FnOnce(&Host) -> Result<RunFolder, Error>,
 ) -> Result<Exit, Failure> {
-    let attendance = Attendance::new(manner.wait)?;
+    let mut attendance = Attendance::new(manner.wait)?;
+    attendance.host.nats = manner.nats.connect(&attendance.host)?;
     let (ran, progress) = (launch(&attendance.host), attendance.progress.clone());
     let was_stopped = attendance.end();
     let summary = Summary::new(&Run::open(ran.inspect_err(|_| say_how_to_resume(&progress))?)?)?;

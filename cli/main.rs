@@ -18,6 +18,7 @@ mod sparks;
 mod starter;
 mod terminal;
 mod workbench;
+mod worker;
 
 use arguments::{Arguments, AuditCommand, Command, PolicyCommand, Scenario};
 use clap::Parser;
@@ -36,6 +37,7 @@ fn main() -> ExitCode {
     let exit = dispatch(command, &mut out)
         .and_then(|exit| if exit == Exit::Done { Ok(out.flush().map(|()| exit)?) } else { Ok(exit) });
     let _ = out.flush();
+    troupe_telemetry::finish();
     ExitCode::from(exit.unwrap_or_else(Failure::report) as u8)
 }
 
@@ -72,6 +74,7 @@ fn dispatch(command: Command, out: &mut dyn Write) -> Result<Exit, Failure> {
         Command::Chat(chat) => workbench::chat(chat, out),
         Command::Tui => workbench::tui(&Default::default(), false),
         Command::Serve(serve) => workbench::serve(serve, out),
+        Command::Worker(worker) => worker::work(worker),
         Command::Rm { runs } => orders::remove(&runs),
         Command::Check { scenario } => scenario::check(&scenario, out),
         Command::Doctor { file, test, json } => doctor::doctor(file, test, json, out),

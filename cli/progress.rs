@@ -66,6 +66,7 @@ impl Progress {
                 display.say(&format!("Only {at_once} at once, for lack of open files. Raise `ulimit -Hn` for more."))
             }
             Notice::BrokenSpark(problem) => display.warn(format!("A spark stays as it was: {problem}")),
+            Notice::Workers(news) => display.warn(news.into()),
             Notice::TrialStarted => display.live += 1,
             Notice::Retrying { error } => display.warn(format!("Retrying: {error}")),
             Notice::TrialStopped(row) => display.count(row),

@@ -32,6 +32,7 @@ properties:
   sandbox: {$ref: "#/$defs/sandbox"}
   policy: {type: string, description: A file of further rules for commands.}
   approvals: {enum: [ask, deny, pause], description: What happens to a call that needs a person's word.}
+  labels: {type: array, items: {type: string}, description: What a worker must have to take a trial.}
   ssh: {type: object, additionalProperties: {$ref: "#/$defs/ssh"}}
 $defs:
   tasks:

@@ -7,7 +7,7 @@ use troupe_scenarios::Rates;
 const LONGEST_PAUSE: Duration = Duration::from_secs(300);
 
 /// How a call ended, as far as its endpoint's other callers care.
-#[derive(Debug, Clone, Default)]
+#[derive(Debug, Clone, Default, serde::Serialize, serde::Deserialize)]
 pub enum Ending {
     /// `tokens` replaces the estimate that the call was admitted with.
     Answered {

@@ -49,6 +49,7 @@ impl Actor for Agent {
     ) -> Result<(), ActorProcessingErr> {
         let Prompt { request, turn, system } = prompt;
         let (context, position) = (conversation.context.clone(), conversation.position);
+        let span = context.turn_span(&turn);
         let stop = match &context.brief.trial.variant.agents[position].cli {
             Some(cli) => {
                 Box::pin(crate::cli::turn(&context, position, cli, &turn, &system)).await?.map(|finish| match finish {
@@ -63,6 +64,7 @@ impl Actor for Agent {
         if turn.phase == troupe_sparks::Phase::Learn && matches!(stop, Ok(StopReason::EndTurn)) {
             context.learn(position, &turn);
         }
+        drop(span);
         let response = stop.map(PromptResponse::new);
         if let Err(Interrupt::Stalled(patience)) = response {
             return Err(format!("a call stalled for {patience:?}").into());

@@ -38,13 +38,15 @@ pub struct Claim<'a> {
 
 /// Dropped unsettled, it is charged in full.
 pub struct Reservation<'a> {
-    budget: &'a Budget,
-    model: Text,
+    close: Option<Box<dyn FnOnce(Bill) + Send + Sync + 'a>>,
     pub dollars: f64,
     /// The output limit to send, if the claim's own did not fit.
     pub shortened_to: Option<u64>,
-    charge: f64,
+    bill: Bill,
 }
+
+/// What a call cost, and what it used.
+type Bill = Option<(f64, Option<Usage>)>;
 
 impl Budget {
     pub fn new(cap: f64, spent: f64) -> Self {
@@ -81,7 +83,20 @@ impl Budget {
         };
         let dollars = worst(shortened_to.unwrap_or(claim.output));
         (account.held, account.holders) = (account.held + dollars, account.holders + 1);
-        Some(Ok(Reservation { budget: self, model: claim.model.clone(), dollars, shortened_to, charge: dollars }))
+        let model = claim.model.clone();
+        Some(Ok(Reservation::new(dollars, shortened_to, move |bill| self.charge(model, dollars, bill))))
+    }
+
+    fn charge(&self, model: Text, reserved: f64, bill: Bill) {
+        let (mut account, (cost, usage)) = (locked(&self.account), bill.unwrap_or((reserved, None)));
+        // A server that bills more than it could have used will do so again.
+        let (overrun, longest) = account.seen.entry(model).or_default();
+        (*overrun, *longest) =
+            (*overrun + (cost - reserved).max(0.0), usage.map_or(0, |usage| usage.output).max(*longest));
+        account.holders -= 1;
+        account.held = if account.holders == 0 { 0.0 } else { account.held - reserved };
+        account.spent += cost;
+        self.cleared.notify_one();
     }
 
     fn spent(&self, spent: f64, next: f64) -> String {
@@ -92,23 +107,18 @@ impl Budget {
     }
 }
 
-impl Reservation<'_> {
+impl<'a> Reservation<'a> {
+    pub fn new(dollars: f64, shortened_to: Option<u64>, close: impl FnOnce(Bill) + Send + Sync + 'a) -> Self {
+        Self { close: Some(Box::new(close)), dollars, shortened_to, bill: None }
+    }
+
     pub fn settle(mut self, cost: f64, usage: Option<Usage>) {
-        self.charge = cost;
-        let mut account = locked(&self.budget.account);
-        // A server that bills more than it could have used will do so again.
-        let (overrun, longest) = account.seen.entry(self.model.clone()).or_default();
-        (*overrun, *longest) =
-            (*overrun + (cost - self.dollars).max(0.0), usage.map_or(0, |usage| usage.output).max(*longest));
+        self.bill = Some((cost, usage));
     }
 }
 
 impl Drop for Reservation<'_> {
     fn drop(&mut self) {
-        let mut account = locked(&self.budget.account);
-        account.holders -= 1;
-        account.held = if account.holders == 0 { 0.0 } else { account.held - self.dollars };
-        account.spent += self.charge;
-        self.budget.cleared.notify_one();
+        self.close.take().into_iter().for_each(|close| close(self.bill));
     }
 }

@@ -27,6 +27,7 @@ pub struct Team {
     /// For each grader, its judge, if it has one and that can be reached.
     pub judges: Vec<Option<Member>>,
     pub guard: Guard,
+    pub scenario: Text,
     pub variant: Arc<Variant>,
     recipe: Arc<Recipe>,
     inputs: Arc<BTreeMap<String, Hash>>,
@@ -100,13 +101,21 @@ impl Cast {
 
     /// Finds what this machine lacks for `variant`, with nothing downloaded or loaded.
     pub fn check(&mut self, variant: &Variant, plan: &Plan) -> Result<(), Problem> {
+        self.host.charter.iter().try_for_each(|charter| charter.admit(variant))?;
         variant.agents.iter().chain(variant.judges()).try_for_each(|agent| self.check_agent(agent, variant, plan))?;
-        preflight::check_machine(variant, plan)
+        if self.host.nats.is_some() {
+            preflight::check_scripts(variant, plan)
+        } else {
+            preflight::check_machine(variant, plan)
+        }
     }
 
     pub fn check_agent(&mut self, agent: &Agent, variant: &Variant, plan: &Plan) -> Result<(), Problem> {
         self.kit(agent, variant)?;
         if let Some(cli) = &agent.cli {
+            if self.host.nats.is_some() {
+                return Ok(());
+            }
             let unavailable = |mut problem: Problem| {
                 problem.message = format!("the agent `{}` is unavailable: {}", agent.name, problem.message);
                 problem.at(&agent.model_origin)
@@ -120,7 +129,9 @@ impl Cast {
             return Err(problem.help("give its provider or its agent one, as in `price: {input: 0.25, output: 2}`"));
         }
         match agent.provider.api {
-            Api::Local => troupe_local::inspect(&agent.model, &plan.recipe.folder).map_err(at_model(agent)),
+            Api::Local if self.host.nats.is_none() => {
+                troupe_local::inspect(&agent.model, &plan.recipe.folder).map_err(at_model(agent))
+            }
             _ => self.member(agent, variant, Some(plan)).map(drop),
         }
     }
@@ -128,11 +139,16 @@ impl Cast {
     /// Checks every variant and loads its models, before a run has a folder. It blocks while they are downloaded.
     pub fn prepare(&mut self, plan: &Plan) -> Result<(), Problem> {
         plan.variants.iter().try_for_each(|variant| self.check(variant, plan))?;
-        let mut agents = plan
-            .variants
+        plan.variants.iter().try_for_each(|variant| self.prepare_variant(variant, plan))
+    }
+
+    pub fn prepare_variant(&mut self, variant: &Variant, plan: &Plan) -> Result<(), Problem> {
+        self.check(variant, plan)?;
+        variant
+            .agents
             .iter()
-            .flat_map(|variant| variant.agents.iter().chain(variant.judges()).map(move |agent| (variant, agent)));
-        agents.try_for_each(|(variant, agent)| self.member(agent, variant, Some(plan)).map(drop))
+            .chain(variant.judges())
+            .try_for_each(|agent| self.member(agent, variant, Some(plan)).map(drop))
     }
 
     /// The team of each variant. Only those for which `calls` holds get their keys and models.
@@ -145,18 +161,23 @@ impl Cast {
                 .map(|(variant, planned)| (variant, calls(&planned.name)))
         };
         named().filter(|(_, calls)| *calls).try_for_each(|(variant, _)| self.check(variant, plan))?;
-        let (hidden, redactor, recipe) =
-            (Inputs::of(plan)?.hidden(), guard::redactor(plan), Arc::new(plan.recipe.clone()));
+        let (hidden, redactor, recipe) = (
+            Inputs::of(plan)?.hidden(),
+            guard::redactor(plan, self.host.charter.as_deref()),
+            Arc::new(plan.recipe.clone()),
+        );
         let team = |(variant, calls): (&Arc<Variant>, bool)| {
             let judge = |grader: &troupe_scenarios::Grader| {
                 self.member(&grader.as_judge().filter(|_| !self.is_offline)?.agent, variant, Some(plan)).ok()
             };
             let judges = variant.graders.iter().map(judge).collect();
             let members = variant.agents.iter().map(|agent| self.member(agent, variant, calls.then_some(plan)));
+            let guard = Guard::new(variant, &plan.recipe.folder, &hidden, redactor.clone())?;
             Ok(Arc::new(Team {
                 members: members.collect::<Result<_, _>>()?,
                 judges,
-                guard: Guard::new(variant, &plan.recipe.folder, &hidden, redactor.clone())?,
+                guard: if self.host.charter.is_some() { guard.at_worker()? } else { guard },
+                scenario: plan.name.as_str().into(),
                 variant: variant.clone(),
                 recipe: recipe.clone(),
                 inputs: edition.inputs.clone(),
@@ -220,10 +241,15 @@ impl Cast {
             return Ok(endpoint.clone());
         }
         let source = match (self.host.models.get(&provider.name), provider.api) {
+            // Keys and models are the workers'.
+            _ if self.host.nats.is_some() => Source::Absent,
             (_, Api::Cli) => Source::Absent,
             (Some(model), _) => Source::Model(model.clone()),
             (None, Api::Scripted) => Source::Script,
             (None, Api::Local) => Source::Model(self.load(agent, plan).map_err(at_model(agent))?),
+            (None, _) if let Some(charter) = &self.host.charter => {
+                Source::Model(troupe_models::connect(&charter.provider(provider)?)?)
+            }
             (None, _) => Source::Model(troupe_models::connect(provider)?),
         };
         Ok(self.endpoints.entry(key).or_insert(Arc::new(Endpoint::new(source, provider))).clone())

@@ -2,15 +2,17 @@
 
 use crate::{
     Host,
+    budget::{Claim, Reservation},
     cast::Team,
     ledger::{Interrupt, Ledger},
+    provider::{Endpoint, Permit},
     servers::Servers,
     workspace::Workspace,
 };
 use std::{sync::Arc, time::Duration};
 use tokio_util::sync::CancellationToken;
 use troupe_journal::{RunFolder, Store};
-use troupe_session::{Brief, Limit};
+use troupe_session::{Brief, Event, Limit, Place};
 
 pub struct RunContext {
     pub host: Host,
@@ -42,6 +44,13 @@ impl RunContext {
         })
     }
 
+    pub fn stop_at_cap(&self, why: &str) {
+        if !self.halt.is_cancelled() {
+            self.halt.cancel();
+            self.host.notify(crate::Notice::CapReached { why });
+        }
+    }
+
     pub fn fail(&self, error: crate::Error) {
         let _ = self.failure.set(error);
         self.halt.cancel();
@@ -59,6 +68,7 @@ pub struct Context {
     /// `None` in a replay, where no call is made.
     pub workspace: Option<Workspace>,
     pub servers: Servers,
+    pub spans: Option<Box<crate::spans::Spans>>,
     /// Shared by all work on the workspace, but for a program that is held to a file scope.
     pub fence: tokio::sync::RwLock<()>,
     pub session: std::sync::OnceLock<ractor::ActorRef<crate::session::Message>>,
@@ -84,11 +94,30 @@ impl Context {
         }
     }
 
+    /// Waits for a call's turn at its endpoint. At a worker, the scenario's limits are the coordinator's to keep.
+    pub async fn admit(&self, endpoint: &Endpoint, tokens: u64) -> Result<Permit, Interrupt> {
+        let permit = self.wait(endpoint.admit(tokens)).await?.map_err(Interrupt::Failed)?;
+        let Some(lease) = self.ledger.lease.as_ref().filter(|_| endpoint.is_rationed) else { return Ok(permit) };
+        Ok(permit.and(self.wait(Box::pin(lease.admit(endpoint.key, tokens))).await?.map_err(Interrupt::Failed)?))
+    }
+
+    /// Sets the most that the call at `place` can cost aside, and records that, so that a call in flight at a crash is still charged.
+    pub async fn reserve(&self, place: &Place, claim: &Claim<'_>) -> Result<Option<Reservation<'_>>, Interrupt> {
+        let reserved = match (&self.ledger.lease, self.run.budget.get()) {
+            (_, None) => return Ok(None),
+            (Some(lease), _) => self.wait(Box::pin(lease.reserve(claim))).await?,
+            (None, Some(budget)) => self.wait(budget.reserve(claim)).await?,
+        };
+        let reservation = reserved.map_err(|why| self.stop_run(&why))?;
+        self.ledger.record(Event::Reserved { place: place.clone(), dollars: reservation.dollars })?;
+        Ok(Some(reservation))
+    }
+
     /// For the spend cap.
     pub fn stop_run(&self, why: &str) -> Interrupt {
-        if !self.run.halt.is_cancelled() {
-            self.run.halt.cancel();
-            self.run.host.notify(crate::Notice::CapReached { why });
+        match &self.ledger.lease {
+            Some(lease) => lease.reach_cap(why),
+            None => self.run.stop_at_cap(why),
         }
         Interrupt::Halted
     }

@@ -145,7 +145,7 @@ impl Desk {
     ) -> Result<Launch, Error> {
         let (plan, agents) = (&*self.edition.current, &self.variant().agents);
         let mut guard =
-            Guard::new(self.variant(), &plan.recipe.folder, &Inputs::of(plan)?.hidden(), guard::redactor(plan))?;
+            Guard::new(self.variant(), &plan.recipe.folder, &Inputs::of(plan)?.hidden(), guard::redactor(plan, None))?;
         self.setting.in_place.iter().for_each(|folder| guard.reveal(folder));
         let cast = || cli.map(|(agent, _)| agent).into_iter().chain(agents);
         let equipped = cast().find(|agent| !agent.toolbox.is_empty());

@@ -101,13 +101,14 @@ impl Edition {
 
     pub fn slots(&self) -> impl Iterator<Item = Result<Slot, Problem>> + Send + use<> {
         let edition = self.clone();
-        self.plan.trials().map(move |trial| {
-            let attached =
-                |path: &String| stored(&edition.inputs, &Input::Attachment(edition.plan.recipe.locate(path)));
-            let (base, attachments) =
-                (edition.base_of(&trial)?, trial.task.attachments.iter().map(attached).collect::<Result<_, _>>()?);
-            Ok(edition.slot(trial, base, attachments))
-        })
+        self.plan.trials().map(move |trial| edition.slot_of(trial))
+    }
+
+    pub fn slot_of(&self, trial: Trial) -> Result<Slot, Problem> {
+        let attached = |path: &String| stored(&self.inputs, &Input::Attachment(self.plan.recipe.locate(path)));
+        let (base, attachments) =
+            (self.base_of(&trial)?, trial.task.attachments.iter().map(attached).collect::<Result<_, _>>()?);
+        Ok(self.slot(trial, base, attachments))
     }
 
     pub fn slot(&self, trial: Trial, base: BaseRecipe, attachments: Vec<Hash>) -> Slot {

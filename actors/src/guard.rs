@@ -10,7 +10,7 @@ use std::{
     sync::LazyLock,
 };
 use troupe_journal::RunFolder;
-use troupe_policy::{Policy, Redactor};
+use troupe_policy::{Judgement, Policy, Redactor, Setting};
 use troupe_sandbox::{Launch, Limits, Sandbox};
 use troupe_scenarios::{BUILT_IN_KEYS, Grants, Plan, Problem, Transport, Variant, read_text};
 use troupe_workspace::Area;
@@ -21,7 +21,9 @@ pub static HOST_VARIABLES: LazyLock<Vec<(String, String)>> = LazyLock::new(|| {
 static TOOLCHAINS: LazyLock<Vec<PathBuf>> = LazyLock::new(|| troupe_sandbox::toolchains(&HOST_VARIABLES));
 
 pub struct Guard {
-    pub policy: Policy,
+    policy: Policy,
+    /// At a worker: its own rules, which a scenario's can only add to.
+    floor: Option<Policy>,
     pub redactor: Redactor,
     grants: Grants,
     hidden: Vec<PathBuf>,
@@ -51,13 +53,14 @@ impl Guard {
         };
         let apart = hidden.iter().filter(|path| !path.starts_with(scenario_folder) || is_opened(path)).cloned();
         let hidden = apart.chain([scenario_folder.to_owned()]).chain(RunFolder::home()).collect();
-        Ok(Self { policy: policy(variant.safety.policy.as_ref())?, redactor, grants, hidden })
+        Ok(Self { policy: policy(variant.safety.policy.as_ref())?, floor: None, redactor, grants, hidden })
     }
 
     /// For a command that belongs to no scenario.
     pub fn usual() -> Self {
         Self {
             policy: Policy::default(),
+            floor: None,
             redactor: Redactor::new([]),
             grants: Grants::default(),
             hidden: Vec::from_iter(RunFolder::home()),
@@ -68,6 +71,19 @@ impl Guard {
     pub fn reveal(&mut self, folder: &Path) {
         self.hidden.retain(|path| !path.canonicalize().is_ok_and(|path| path.starts_with(folder)));
         self.hidden.extend(RunFolder::home());
+    }
+
+    pub fn at_worker(self) -> Result<Self, Problem> {
+        Ok(Self { floor: Some(policy(None)?), ..self })
+    }
+
+    pub fn judge(&self, argv: &[String], setting: &Setting) -> Judgement {
+        let own = self.policy.judge(argv, setting);
+        self.floor
+            .as_ref()
+            .map(|floor| floor.judge(argv, setting))
+            .filter(|floor| floor.level > own.level)
+            .unwrap_or(own)
     }
 
     pub fn is_enforced(&self) -> bool {
@@ -166,12 +182,13 @@ fn written_secrets(plan: &Plan) -> impl Iterator<Item = &str> {
 }
 
 /// For the keys that the plan uses, and the secrets that it passes on.
-pub fn redactor(plan: &Plan) -> Redactor {
+pub fn redactor(plan: &Plan, charter: Option<&crate::Charter>) -> Redactor {
     let clis = || plan.variants.iter().flat_map(|variant| &variant.agents).filter_map(|agent| agent.cli.as_ref());
     let passed: Vec<String> = clis().flat_map(install::variables).collect();
     let of_clis = clis().filter_map(|cli| cli.known).flat_map(|known| known.keys).copied();
     let of_clis = of_clis.chain(passed.iter().map(String::as_str)).filter(|name| names_a_secret(name));
     let mut names: Vec<&str> = BUILT_IN_KEYS.into_iter().chain(of_clis).collect();
+    names.extend(charter.iter().flat_map(|charter| &charter.addresses).filter_map(|(_, key)| key.as_deref()));
     for variant in &plan.variants {
         names.extend(variant.key_variables.iter().map(String::as_str));
         names.extend(

@@ -45,6 +45,10 @@ pub struct Host {
     pub waits: bool,
     /// Each spark of a chat as it last was when it could be read.
     pub known_sparks: Arc<std::sync::Mutex<HashMap<String, Arc<troupe_sparks::Spark>>>>,
+    /// If set, workers do the run's trials.
+    pub nats: Option<troupe_nats::Nats>,
+    /// Set at a worker.
+    pub charter: Option<Arc<crate::Charter>>,
     /// Stops the run cleanly: calls under way finish, and nothing new starts.
     pub stop: CancellationToken,
     /// By a provider's name, a model to use in its place.
@@ -60,6 +64,8 @@ impl Host {
             person: None,
             is_attended: false,
             on_events: None,
+            nats: None,
+            charter: None,
             known_sparks: Arc::default(),
             waits: false,
             stop: CancellationToken::new(),

@@ -119,6 +119,15 @@ impl Inputs {
     }
 }
 
+/// Copies a stored input to another store.
+pub fn copy(input: &Input, stored: Hash, from: &Store, to: &Store) -> io::Result<()> {
+    if let Input::Attachment(_) = input {
+        crate::attachments::copy(stored, from, to)
+    } else {
+        troupe_workspace::copy_tree(stored, from, to)
+    }
+}
+
 fn unusable(input: &Input, origin: &Origin) -> impl Fn(io::Error) -> Problem {
     move |error| {
         origin.problem(format_args!("cannot read {input}: {error}")).help("paths are relative to the scenario file")

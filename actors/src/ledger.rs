@@ -4,7 +4,9 @@ use crate::{
     clock::Clock,
     context::RunContext,
     host::EventHook,
+    queue::Ticket,
     recording::{Recording, locked},
+    remote::Lease,
 };
 use std::{
     collections::HashMap,
@@ -44,6 +46,8 @@ pub struct Ledger {
     pub halt: CancellationToken,
     /// In a replay, where every answer comes from.
     pub recording: Option<Arc<Recording>>,
+    /// At a worker, the way to the trial's run.
+    pub lease: Option<Arc<Lease>>,
     /// At the end of a turn, and at an answer.
     pub progressed: tokio::sync::Notify,
     on_events: Option<(EventHook, TrialId)>,
@@ -74,14 +78,16 @@ impl Books {
 }
 
 impl Ledger {
-    pub fn new(log: Box<dyn Log>, recording: Option<Arc<Recording>>, run: &RunContext) -> Self {
-        let (row, run_halt) = (log.row(), &run.halt);
+    pub fn new(log: Box<dyn Log>, Ticket { recording, lease, .. }: &Ticket, run: &RunContext) -> Self {
+        // At a worker, a log that fails is one trial's loss.
+        let (row, run_halt) = (log.row(), lease.as_ref().map_or(&run.halt, |lease| &lease.halt));
         let clock = Clock::new(Duration::from_millis(row.worked_ms));
         Self {
             log,
             clock,
             halt: run_halt.child_token(),
-            recording,
+            recording: recording.clone(),
+            lease: lease.clone(),
             progressed: Default::default(),
             on_events: run.host.on_events.clone().map(|hook| (hook, row.trial)),
             books: Mutex::default(),
@@ -126,11 +132,22 @@ impl Ledger {
             applied = events.len();
             events.extend(follow(&books.state));
             if events.len() == applied {
-                self.or_halt(self.log.append(self.clock.worked().as_millis() as u64, &events))?;
-                self.on_events.iter().for_each(|(hook, trial)| hook(*trial, &events));
-                return Ok(());
+                return self.relay(self.clock.worked().as_millis() as u64, &events);
             }
         }
+    }
+
+    /// Records `events` with no regard to the state, as for a session that is elsewhere.
+    pub fn relay(&self, worked_ms: u64, events: &[Event]) -> Result<(), Interrupt> {
+        self.or_halt(self.log.append(worked_ms, events))?;
+        self.on_events.iter().for_each(|(hook, trial)| hook(*trial, events));
+        Ok(())
+    }
+
+    /// Before a call is paid for: all that is recorded is in the run's journal, wherever that is.
+    pub async fn flush(&self) -> Result<(), Interrupt> {
+        let Some(lease) = &self.lease else { return Ok(()) };
+        self.or_halt(Box::pin(lease.flush()).await)
     }
 
     fn or_halt(&self, written: Result<(), troupe_journal::Error>) -> Result<(), Interrupt> {

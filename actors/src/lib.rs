@@ -44,9 +44,11 @@ mod pty;
 mod queue;
 mod recording;
 mod remembering;
+mod remote;
 mod run;
 mod servers;
 mod session;
+mod spans;
 mod speech;
 mod supervision;
 mod terminal;
@@ -67,7 +69,9 @@ pub use host::{Error, EventHook, Host};
 pub use launch::{Branch, Difference, Replayed, Resumption, extend, fork, replay, resume, start};
 pub use person::Person;
 pub use preflight::{check, graders, on_path};
+pub use remote::{Address, Charter, connect, work};
 pub use speech::Delta;
+pub use troupe_nats::{Access, Nats};
 pub use watch::{Notice, Watcher};
 
 /// Removes a run that nobody is writing.

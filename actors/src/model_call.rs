@@ -37,7 +37,7 @@ impl ModelCall<'_> {
         limits.map_or(Ok(()), |limits| context.ledger.begin_model_call(place, limits))?;
         let mut failures = 0;
         loop {
-            let mut permit = context.wait(member.endpoint.admit(size.likely())).await?.map_err(Interrupt::Failed)?;
+            let mut permit = context.admit(&member.endpoint, size.likely()).await?;
             let failure = match self.attempt(request.again(), size).await? {
                 Ok(billed) => {
                     permit.ending = Ending::Answered { tokens: billed.0.usage.map(|usage| usage.total()) };
@@ -83,6 +83,8 @@ impl ModelCall<'_> {
         let shortened_to = reservation.as_ref().and_then(|reservation| reservation.shortened_to);
         let imposed = shortened_to.or(reservation.as_ref().and(agent.imposed_output_limit()));
         let limited = imposed.map(|limit| Settings { max_output_tokens: Some(limit), ..request.settings.clone() });
+        context.ledger.flush().await?;
+        let span = context.chat_span(agent, place, request.system, request.history.messages());
         let speech = Speech::default();
         let heard = &|so_far: &str| context.run.audience.hear(context.trial, place, &speech, so_far);
         let call = model.complete(Request { settings: limited.as_ref().unwrap_or(request.settings), heard, ..request });
@@ -93,6 +95,7 @@ impl ModelCall<'_> {
                 .map_err(|_| Interrupt::Stalled(agent.provider.call_timeout))?,
         };
 
+        span.into_iter().for_each(|span| span.replied(agent, answered.as_ref().map_err(|failure| failure.kind.word())));
         let (cost, usage) = match &answered {
             Ok(reply) => (self.cost(reply.usage), reply.usage),
             Err(failure) => ((failure.kind != ErrorKind::Broken).then_some(0.0), None),
@@ -116,20 +119,15 @@ impl ModelCall<'_> {
         }
     }
 
-    /// Recorded, so that a call in flight at a crash is still charged.
     async fn reserve(&self, size: Size) -> Result<Option<Reservation<'_>>, Interrupt> {
         let Self { context, agent, member, place, .. } = self;
-        let Some((budget, price)) =
-            context.run.budget.get().zip(agent.facts.price_at(size.at_most())).filter(|(_, price)| !price.is_free())
-        else {
+        let Some(price) = agent.facts.price_at(size.at_most()).filter(|price| !price.is_free()) else {
             return Ok(None);
         };
         let may_shorten = agent.settings.output_limit().is_none();
         let claim =
             Claim { model: &member.model, price, input: size.at_most(), output: agent.longest_reply(), may_shorten };
-        let reservation = context.wait(budget.reserve(&claim)).await?.map_err(|why| context.stop_run(&why))?;
-        context.ledger.record(Event::Reserved { place: (*place).clone(), dollars: reservation.dollars })?;
-        Ok(Some(reservation))
+        context.reserve(place, &claim).await
     }
 
     fn cost(&self, usage: Option<Usage>) -> Option<f64> {

@@ -18,6 +18,7 @@ pub async fn open(
 ) -> Result<(Context, Vec<Event>), Interrupt> {
     let Ticket { cell, amendment, team, judges, .. } = ticket.clone();
     let (mut past, failure) = (ledger.reload()?, ledger.log.row().error);
+    let spans = crate::spans::Spans::begin(ticket, &team.scenario);
     let attempt = ledger.read(|state| state.attempt) + 1;
     ledger.record(Event::Started { cell, attempt, amendment })?;
     let inherited = inheritance(run, ticket, &past)?;
@@ -65,6 +66,7 @@ pub async fn open(
         ledger: ledger.clone(),
         workspace,
         servers: Servers::default(),
+        spans,
         fence: Default::default(),
         session: Default::default(),
     };

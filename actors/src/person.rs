@@ -32,6 +32,9 @@ impl Context {
             }
         }
         let response = match (approvals, &self.run.host.person) {
+            (Approvals::Ask, _) if let Some(lease) = &self.ledger.lease => {
+                self.wait(Box::pin(lease.ask(&question))).await?
+            }
             (Approvals::Ask, Some(person)) => self.wait(person.ask(&self.ledger.log.row().cell, &question)).await?,
             _ => None,
         };

@@ -69,7 +69,7 @@ fn check_programs(variant: &Variant) -> Result<(), Problem> {
 }
 
 /// So would one that names a script beside the scenario, which no workspace has.
-fn check_scripts(variant: &Variant, plan: &Plan) -> Result<(), Problem> {
+pub fn check_scripts(variant: &Variant, plan: &Plan) -> Result<(), Problem> {
     if variant.workspace.templates().next().is_some() || variant.flow.steps.iter().any(|step| step.writes) {
         return Ok(());
     }

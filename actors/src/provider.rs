@@ -12,7 +12,7 @@ use tokio::{
     time::Instant,
 };
 use troupe_models::Model;
-use troupe_scenarios::Rates;
+use troupe_scenarios::{Digest, Rates};
 
 const PATIENCE: Duration = Duration::from_secs(10);
 
@@ -26,6 +26,10 @@ pub enum Source {
 
 pub struct Endpoint {
     pub source: Source,
+    /// The same on every machine.
+    pub key: Digest,
+    /// Whether the scenario limits its calls, which then holds across workers.
+    pub is_rationed: bool,
     rates: Rates,
     retries: u32,
     /// Why no call can succeed, once that is known.
@@ -40,7 +44,17 @@ impl Endpoint {
             if let Source::Model(model) = &source { model.capacity().map(|calls| calls as u32) } else { None };
         let rates =
             Rates { max_concurrent: provider.rates.max_concurrent.into_iter().chain(capacity).min(), ..provider.rates };
-        Self { source, rates, retries: provider.retries, barred: OnceLock::new(), actor: watch::Sender::new(None) }
+        let Rates { max_concurrent, requests_per_minute, tokens_per_minute } = provider.rates;
+        let is_rationed = max_concurrent.is_some() || requests_per_minute.or(tokens_per_minute).is_some();
+        Self {
+            source,
+            key: Digest::of(serde_json::json!(provider).to_string().as_bytes()),
+            is_rationed,
+            rates,
+            retries: provider.retries,
+            barred: OnceLock::new(),
+            actor: watch::Sender::new(None),
+        }
     }
 
     /// Waits for the turn of a call of about `tokens`, through any restart of the actor.
@@ -77,14 +91,29 @@ pub async fn watch(endpoint: Arc<Endpoint>) {
 
 /// Gives its place back when dropped, however the call ended.
 pub struct Permit {
-    actor: ActorRef<Message>,
-    started: (u64, u64),
+    release: Option<Box<dyn FnOnce(Ending) + Send + Sync>>,
     pub ending: Ending,
+}
+
+impl Permit {
+    pub fn new(release: impl FnOnce(Ending) + Send + Sync + 'static) -> Self {
+        Self { release: Some(Box::new(release)), ending: Ending::Other }
+    }
+
+    /// One that stands for both, and tells both how the call ended.
+    pub fn and(mut self, mut other: Self) -> Self {
+        Self::new(move |ending| {
+            (self.ending, other.ending) = (ending.clone(), ending);
+            drop((self, other));
+        })
+    }
 }
 
 impl Drop for Permit {
     fn drop(&mut self) {
-        let _ = self.actor.cast(Message::Release(std::mem::take(&mut self.ending), self.started));
+        if let Some(release) = self.release.take() {
+            release(std::mem::take(&mut self.ending));
+        }
     }
 }
 
@@ -153,11 +182,8 @@ impl Actor for Provider {
             }
             if let Some((tokens, reply)) = line.waiting.pop_front().filter(|(_, reply)| !reply.is_closed()) {
                 line.admission.start(tokens, now);
-                let _ = reply.send(Permit {
-                    actor: myself.clone(),
-                    started: (tokens, line.admission.round),
-                    ending: Ending::Other,
-                });
+                let (actor, started) = (myself.clone(), (tokens, line.admission.round));
+                let _ = reply.send(Permit::new(move |ending| drop(actor.cast(Message::Release(ending, started)))));
             }
         }
         Ok(())

@@ -32,6 +32,8 @@ pub struct Ticket {
     pub attachments: Vec<Hash>,
     pub recording: Option<Arc<Recording>>,
     pub to_review: bool,
+    /// At a worker.
+    pub lease: Option<Arc<crate::remote::Lease>>,
 }
 
 impl Ticket {
@@ -52,6 +54,7 @@ impl Ticket {
             attachments,
             recording: None,
             to_review: false,
+            lease: None,
         }
     }
 

@@ -8,6 +8,7 @@ use crate::{
     ledger::Ledger,
     provider::{self, Endpoint, Provider},
     queue::Ticket,
+    remote::{Coordinator, Understudy},
     session::Session,
     supervision::{Restarts, departure},
 };
@@ -29,7 +30,10 @@ pub struct Schedule {
     /// `None` in a replay.
     pub journal: Option<Arc<Journal>>,
     pub orders: Option<UnixListener>,
-    pub queue: Box<dyn Iterator<Item = Result<Admission, Error>> + Send>,
+    /// `None` at a worker, whose trials come as messages until it stops the actor.
+    pub queue: Option<Box<dyn Iterator<Item = Result<Admission, Error>> + Send>>,
+    /// If set, workers do the trials.
+    pub coordinator: Option<Arc<Coordinator>>,
     pub room: Room,
     pub endpoints: Vec<Arc<Endpoint>>,
     pub on_stop: Box<OnStop>,
@@ -38,11 +42,13 @@ pub struct Schedule {
 /// Blocks until no trial is live.
 pub fn perform(schedule: Schedule) -> Result<(), Error> {
     let context = schedule.context.clone();
-    let stopped = context.host.runtime.block_on(async {
-        let (_, stopped) = Actor::spawn(None, Run, schedule).await.map_err(|error| error.to_string())?;
-        stopped.await.map_err(|error| error.to_string())
-    });
+    let stopped =
+        context.host.runtime.block_on(async { spawn(schedule).await?.1.await.map_err(|error| error.to_string()) });
     context.failure.get().cloned().map_or(stopped.map_err(Error::Actors), Err)
+}
+
+pub async fn spawn(schedule: Schedule) -> Result<(ActorRef<Message>, tokio::task::JoinHandle<()>), String> {
+    Actor::spawn(None, Run, schedule).await.map_err(|error| error.to_string())
 }
 
 struct Run;
@@ -78,6 +84,9 @@ pub enum Message {
     Restart(Role, Restarts),
     Order(Order, RpcReplyPort<Result<(), Error>>),
     Halted,
+    Admit(Box<Admission>),
+    /// Stops a session at once.
+    Dismiss(TrialId),
 }
 
 impl Actor for Run {
@@ -127,6 +136,12 @@ impl Actor for Run {
             Message::Restart(role, restarts) => run.spawn(&myself, role, restarts).await?,
             Message::Order(order, reply) => drop(reply.send(run.obey(&order).await)),
             Message::Halted => {}
+            Message::Admit(admission) => run.answered.push_back(*admission),
+            Message::Dismiss(trial) => {
+                if let Some(live) = run.live.get_mut(&trial) {
+                    live.obey(&Order::Cancel(Some(trial)));
+                }
+            }
         }
         run.admit(&myself).await
     }
@@ -161,24 +176,35 @@ impl Actor for Run {
     }
 }
 
+impl Live {
+    fn obey(&mut self, order: &Order) {
+        self.order = Some(order.clone());
+        self.ledger.halt.cancel();
+        self.session.iter().filter(|_| matches!(order, Order::Cancel(_))).for_each(ActorCell::kill);
+    }
+}
+
 impl Running {
     /// Fills the free slots, and ends the run when none is taken.
     async fn admit(&mut self, myself: &ActorRef<Message>) -> Result<(), ActorProcessingErr> {
-        let context = self.schedule.context.clone();
+        let (context, is_worker) = (self.schedule.context.clone(), self.schedule.queue.is_none());
         while self.live.len() < self.schedule.room.trials
-            && !context.halt.is_cancelled()
-            && let Some(next) = self.answered.pop_front().map(Ok).or_else(|| self.schedule.queue.next())
+            && (is_worker || !context.halt.is_cancelled())
+            && let Some(next) = self.answered.pop_front().map(Ok).or_else(|| self.schedule.queue.as_mut()?.next())
         {
             let Ok((ticket, log)) = next.map_err(|error| context.fail(error)) else { break };
             // A trial that could not finish is left for a resume.
-            if log.row().status != Status::Cancelled && !ticket.team.is_barred() {
-                let (trial, ledger) = (ticket.id, Arc::new(Ledger::new(log, ticket.recording.clone(), &context)));
+            if is_worker || (log.row().status != Status::Cancelled && !ticket.team.is_barred()) {
+                let (trial, ledger) = (ticket.id, Arc::new(Ledger::new(log, &ticket, &context)));
                 context.host.notify(Notice::TrialStarted);
                 self.live.insert(trial, Live { ticket, ledger, session: None, order: None });
                 self.spawn(myself, Role::Session(trial), Restarts::default()).await?;
             }
         }
-        if self.live.is_empty() && (self.parked.is_empty() || !context.host.waits || context.halt.is_cancelled()) {
+        if !is_worker
+            && self.live.is_empty()
+            && (self.parked.is_empty() || !context.host.waits || context.halt.is_cancelled())
+        {
             myself.stop(None);
         }
         Ok(())
@@ -199,14 +225,25 @@ impl Running {
             }
             Role::Session(trial) => {
                 let Some(live) = self.live.get_mut(trial) else { return Ok(()) };
-                let session = Session {
-                    run: self.schedule.context.clone(),
-                    ticket: live.ticket.clone(),
-                    ledger: live.ledger.clone(),
+                let (ticket, ledger, parent) = (live.ticket.clone(), live.ledger.clone(), myself.get_cell());
+                let session = match self.schedule.coordinator.clone() {
+                    Some(coordinator) => {
+                        Actor::spawn_linked(None, Understudy { coordinator, ticket, ledger }, (), parent)
+                            .await?
+                            .0
+                            .get_cell()
+                    }
+                    None => Actor::spawn_linked(
+                        None,
+                        Session { run: self.schedule.context.clone(), ticket, ledger },
+                        (),
+                        parent,
+                    )
+                    .await?
+                    .0
+                    .get_cell(),
                 };
-                live.session
-                    .insert(Actor::spawn_linked(None, session, (), myself.get_cell()).await?.0.get_cell())
-                    .get_id()
+                live.session.insert(session).get_id()
             }
         };
         self.children.insert(id, (role, restarts));
@@ -223,6 +260,7 @@ impl Running {
         (self.schedule.on_stop)(&ticket, &ledger);
         self.schedule.context.host.notify(Notice::TrialStopped(&row));
         match &self.schedule.journal {
+            None => {}
             _ if row.status != Status::Paused || order.is_some() => {}
             // Its answer came while it was still stopping.
             Some(journal) if row.waiting.is_empty() => self.answered.push_back((ticket, Box::new(journal.trial(row)))),
@@ -238,9 +276,7 @@ impl Running {
             context.halt.cancel();
         }
         for (_, live) in self.live.iter_mut().filter(|(trial, _)| is_for(trial)) {
-            live.order = Some(order.clone());
-            live.ledger.halt.cancel();
-            live.session.iter().filter(|_| matches!(order, Order::Cancel(_))).for_each(ActorCell::kill);
+            live.obey(order);
         }
         self.parked.retain(|trial, _| !(is_for(trial) && matches!(order, Order::Cancel(_))));
         for row in rows.into_iter().filter(|row| !(is_for(&row.trial) && self.live.contains_key(&row.trial))) {

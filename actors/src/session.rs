@@ -155,6 +155,7 @@ impl Live {
         }
         if self.busy.is_empty() {
             let _ = Box::pin(self.close()).await;
+            self.context.spans.iter().for_each(|spans| spans.end(&self.context.ledger.log.row()));
             myself.stop(None);
         }
     }

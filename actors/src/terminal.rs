@@ -44,7 +44,7 @@ pub async fn run(
         played.and_then(|played| Ok((played, remains?))).map_err(|error| failed(&error))?;
 
     let mut notes = Vec::from_iter(unmet.map(|text| format!("the screen never showed {:?}", redactor.redact(text))));
-    let file = recording_file(context, place);
+    let file = recording_file(&context.run.folder, context.trial, place);
     let write = move || file.parent().map_or(Ok(()), fs::create_dir_all).and_then(|()| fs::write(&file, asciicast));
     // The program has had its effects, so its result is recorded whatever becomes of the file.
     notes.extend(blocking(write).await?.err().map(|error| format!("the recording could not be kept: {error}")));
@@ -92,7 +92,7 @@ async fn play<'a>(
     Ok((ending, None))
 }
 
-fn recording_file(context: &Context, place: &Place) -> PathBuf {
-    let (trial, step) = (context.ledger.log.row().trial, place.turn.step.replace('%', "%25").replace('/', "%2F"));
-    context.run.folder.file(&format!("terminals/{trial}/{step}-{}.cast", place.turn.round))
+pub fn recording_file(run: &troupe_journal::RunFolder, trial: troupe_session::TrialId, place: &Place) -> PathBuf {
+    let step = place.turn.step.replace('%', "%25").replace('/', "%2F");
+    run.file(&format!("terminals/{trial}/{step}-{}.cast", place.turn.round))
 }

@@ -33,6 +33,8 @@ pub enum Notice<'a> {
     },
     /// In a chat, a spark that no longer reads stays as it was.
     BrokenSpark(&'a troupe_scenarios::Problem),
+    /// News of a run's workers, or of a worker's runs.
+    Workers(&'a str),
     TrialStarted,
     /// The run is stopping.
     CapReached {

@@ -85,7 +85,10 @@ impl LazyBase {
                         argv.clone(),
                         &area,
                         run.folder.path(),
-                        &Grants { network: true, ..Grants::default() },
+                        &Grants {
+                            network: run.host.charter.as_ref().is_none_or(|charter| charter.network),
+                            ..Grants::default()
+                        },
                     );
                     let ran = process::run(&launch, "", SETUP_TIMEOUT, &guard.redactor).await?;
                     if !ran.succeeded() {

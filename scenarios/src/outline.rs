@@ -101,8 +101,19 @@ impl Outline {
 
 /// Sets only keys that leave a trial's task and files as they are, and `more`.
 fn assign_within(scenario: &mut Node, sets: &[String], more: &[&str], help: &str) -> Result<(), Problem> {
-    const TEAM: [&str; 10] =
-        ["agents", "providers", "flow", "limits", "approvals", "sandbox", "policy", "ssh", "keep_artifacts", "context"];
+    const TEAM: [&str; 11] = [
+        "agents",
+        "providers",
+        "flow",
+        "limits",
+        "approvals",
+        "sandbox",
+        "policy",
+        "ssh",
+        "keep_artifacts",
+        "context",
+        "labels",
+    ];
     for set in sets {
         let (path, node) = Node::parse_assignment(set)?;
         let is_key = RUN_KEYS.contains(&path[0]) || variant::KEYS.contains(&path[0]);

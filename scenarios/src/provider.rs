@@ -118,6 +118,14 @@ const BUILT_IN: [BuiltIn; 6] = [
 pub const BUILT_IN_KEYS: [&str; 4] = ["OPENAI_API_KEY", "ANTHROPIC_API_KEY", "GEMINI_API_KEY", "OPENROUTER_API_KEY"];
 
 impl Provider {
+    /// Whether it is a built-in provider at its own address, with its own key.
+    pub fn is_built_in(&self) -> bool {
+        BUILT_IN.iter().any(|own| {
+            own.base_url_env.is_some()
+                && (own.base_url_env, own.api_key_env) == (self.base_url_env, self.api_key_env.as_deref())
+        })
+    }
+
     /// A CLI reaches its models by itself.
     pub(crate) fn of_cli(name: &str, idle_timeout: Option<Span>, origin: &Origin) -> Self {
         // A CLI is silent while a command of its own runs.

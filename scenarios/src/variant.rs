@@ -14,7 +14,7 @@ use serde_json::{Value as Json, json};
 use std::{sync::Arc, time::Duration};
 
 /// Top-level keys that a variant can change.
-pub(crate) const KEYS: [&str; 13] = [
+pub(crate) const KEYS: [&str; 14] = [
     "providers",
     "agents",
     "workspace",
@@ -24,6 +24,7 @@ pub(crate) const KEYS: [&str; 13] = [
     "graders",
     "keep_artifacts",
     "context",
+    "labels",
     "sandbox",
     "policy",
     "approvals",
@@ -44,6 +45,8 @@ pub struct Variant {
     pub flow: Flow,
     pub workspace: Workspace,
     pub safety: Safety,
+    /// What a worker must have to take its trials.
+    pub labels: Vec<String>,
     pub limits: Limits,
     pub graders: Vec<Grader>,
     /// The variables that hold the keys of its providers and servers, used or not.
@@ -87,7 +90,7 @@ impl Variant {
             return Err(Problem::unknown("key", key, KEYS).at(&node.key_origin));
         }
         let absent = Node::default();
-        let [providers, agents, workspace, flow, _, limits, graders, keep_artifacts, context, safety @ ..] =
+        let [providers, agents, workspace, flow, _, limits, graders, keep_artifacts, context, labels, safety @ ..] =
             KEYS.map(|key| scenario.get(key).unwrap_or(&absent));
         // What the flow leaves unused is checked too: a misspelt key is an error wherever it stands.
         let mut key_variables = Vec::new();
@@ -155,6 +158,7 @@ impl Variant {
             flow,
             workspace: Workspace::resolve(workspace, keep_artifacts)?,
             safety: Safety::resolve(safety, library.recipe)?,
+            labels: labels.typed()?,
             limits: Limits {
                 max_turns: max_turns.unwrap_or(100),
                 max_tokens,

@@ -1,10 +1,12 @@
 //! A scratch project to run `troupe` in.
 
 mod host;
+mod nats;
 mod processes;
 mod server;
 
 pub use host::*;
+pub use nats::*;
 pub use processes::*;
 pub use server::{Received, Response, Server};
 

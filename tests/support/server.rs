@@ -22,6 +22,7 @@ pub struct Received {
     pub path: String,
     pub headers: HashMap<String, String>,
     pub body: Value,
+    pub bytes: Vec<u8>,
 }
 
 #[derive(Clone)]
@@ -75,8 +76,13 @@ fn serve(
         reader.read_exact(&mut body)?;
         let request = {
             let mut log = log.lock().unwrap();
-            let request =
-                Received { number: log.len(), path: path.into(), headers, body: serde_json::from_slice(&body)? };
+            let request = Received {
+                number: log.len(),
+                path: path.into(),
+                headers,
+                body: serde_json::from_slice(&body).unwrap_or_default(),
+                bytes: body,
+            };
             log.push(request.clone());
             request
         };

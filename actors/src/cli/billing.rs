@@ -19,7 +19,7 @@ const FIRST_GUESS: (Price, u64, u64) =
 impl<'a> Exchange<'a> {
     pub async fn reserve(&mut self) -> Result<Option<Reservation<'a>>, Interrupt> {
         let context: &'a Context = self.context;
-        let Some(budget) = context.run.budget.get() else { return Ok(None) };
+
         let (guess, input, output) = FIRST_GUESS;
         let claim = Claim {
             model: &self.member.model,
@@ -28,11 +28,7 @@ impl<'a> Exchange<'a> {
             output,
             may_shorten: false,
         };
-        let reservation = context.wait(budget.reserve(&claim)).await?.map_err(|why| context.stop_run(&why))?;
-        context
-            .ledger
-            .record(Event::Reserved { place: self.minutes.next_reply.clone(), dollars: reservation.dollars })?;
-        Ok(Some(reservation))
+        context.reserve(&self.minutes.next_reply, &claim).await
     }
 
     /// The tokens of this reply alone. `before` is what the process last reported.

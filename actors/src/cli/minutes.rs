@@ -83,6 +83,7 @@ impl<'a> Minutes<'a> {
             ToolCall { id: id.clone(), name: tool.clone(), arguments: redactor.redact(&used.input.to_string()).into() };
         let result =
             ToolResult { call_id: id, output: bound(&redactor.redact(&used.output)).into(), failed: used.failed };
+        self.context.tool_span(&self.next_use, &call).into_iter().for_each(|span| span.returned(&result));
         let reply = Reply {
             parts: [self.take_parts(), vec![Part::ToolCall(call)]].concat(),
             finish: Finish::Done,

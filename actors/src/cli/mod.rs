@@ -166,6 +166,12 @@ impl Exchange<'_> {
             context
                 .declare(&self.minutes.next_reply, "cli", &self.cli.argv, "the scenario itself casts this program")
                 .await?;
+            let span = context.chat_span(
+                self.agent,
+                &self.minutes.next_reply,
+                "",
+                &[troupe_session::Message::User(parts.clone())],
+            );
             let sent = context.work(self.agent.provider.idle_timeout, running.speaker.prompt(&parts)).await;
             sent.map_err(silence)?.map_err(Setback::Cli)?;
             running.remembers = true;
@@ -176,6 +182,10 @@ impl Exchange<'_> {
                 self.check_reply(&ending, usage.map_or(0, |usage| usage.total()))?;
             }
             let (mut events, cost) = self.bill(&ending, usage);
+            let reply = events
+                .iter()
+                .find_map(|event| if let Event::Called(call) = event { Some(call.answer.billed()?.0) } else { None });
+            span.into_iter().for_each(|span| span.replied(self.agent, reply.ok_or("broken")));
             continuation = refusal.map(|refusal| format!("{} {refusal}", DENIED.trim_end()).into());
             let notice = continuation.clone().or(cut.as_ref().map(|_| "The time is up.".into()));
             events.extend(notice.map(|notice| self.minutes.said(Answer::Notice(notice))));

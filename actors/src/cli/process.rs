@@ -54,6 +54,8 @@ pub async fn start(
             grants.env.extend(more.env.clone());
         }
     }
+    grants.network &=
+        context.run.host.charter.as_ref().is_none_or(|charter| charter.network || charter.clis.contains(&cli.name));
     let role = Role { mode: agent.mode.as_deref(), toolbox: toolbox.as_deref(), cli: Some((agent, &home)) };
     let mut launch = context.launch_as(role, install.argv(), &grants)?;
     if cli.is_amp() {

@@ -46,6 +46,7 @@ impl Passage<'_> {
     }
 
     pub async fn pass(self) -> Result<Answer, Interrupt> {
+        let span = self.context.tool_span(self.place, self.call);
         let outcome = match self.request() {
             _ if self.context.ledger.was_begun(self.place) => {
                 Box::pin(self.fenced(async { Ok(Err(UNKNOWN.trim_end().to_owned())) })).await?
@@ -65,10 +66,9 @@ impl Passage<'_> {
         let failed = outcome.is_err();
         let output = outcome.unwrap_or_else(|error| format!("Error: {error}"));
         let output = bound(&self.context.team.guard.redactor.redact(&output)).into();
-        Ok(Answer::Tool {
-            tool: self.call.name.clone(),
-            result: ToolResult { call_id: self.call.id.clone(), output, failed },
-        })
+        let result = ToolResult { call_id: self.call.id.clone(), output, failed };
+        span.into_iter().for_each(|span| span.returned(&result));
+        Ok(Answer::Tool { tool: self.call.name.clone(), result })
     }
 
     async fn rule_and_act(&self, request: Request) -> Result<Outcome, Interrupt> {

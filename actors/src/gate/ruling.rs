@@ -46,16 +46,16 @@ impl Ruling {
             Request::Command { argv, .. } => {
                 let setting =
                     Setting { cwd: area.files.path(), own: &[area.tmp(), area.home()], private: !area.is_in_place };
-                let mut judgement = guard.policy.judge(argv, &setting);
+                let mut judgement = guard.judge(argv, &setting);
                 // That the files are a person's own is no reason to ask about what that person typed.
                 if passage.place.is_outside_turns() && !judgement.destructive {
-                    judgement = guard.policy.judge(argv, &Setting { private: true, ..setting });
+                    judgement = guard.judge(argv, &Setting { private: true, ..setting });
                 }
                 Self { subject: command_line(argv), is_enforced: guard.is_enforced(), ..Self::of(judgement) }
             }
             Request::Remote { profile, argv, is_listed, .. } => {
                 let judgement =
-                    guard.policy.judge(argv, &Setting { cwd: Path::new("/home/remote"), own: &[], private: false });
+                    guard.judge(argv, &Setting { cwd: Path::new("/home/remote"), own: &[], private: false });
                 let ruling = match Self::of(judgement) {
                     Self { level: Level::Confirm, is_destructive: false, .. } if *is_listed => {
                         Self::new(Level::Allow, "ssh-allow", "the profile allows it")

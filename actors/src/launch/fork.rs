@@ -1,12 +1,17 @@
 //! Starts a new run from a point in one trial of another, with that trial's past as its own.
 
 use super::stage::{Choice, Stage};
-use crate::{Error, Host, cast::Cast, edition::Edition, inputs::Inputs};
+use crate::{
+    Error, Host,
+    cast::Cast,
+    edition::Edition,
+    inputs::Inputs,
+    remote::{copy_snapshot, snapshots},
+};
 use std::path::Path;
-use troupe_journal::{Hash, Reader, RunFolder, Store};
+use troupe_journal::{Reader, RunFolder, Store};
 use troupe_scenarios::{Change, Input, Problem};
-use troupe_session::{Answer, Event, Row, TrialId, past_before};
-use troupe_workspace::{copy_changes, copy_tree};
+use troupe_session::{Event, Row, TrialId, past_before};
 
 pub struct Branch {
     pub trial: Row,
@@ -48,8 +53,10 @@ pub fn fork(parent: &RunFolder, branch: Branch, out: Option<&Path>, host: &Host)
     let stage = Stage::create(out, host, plan, |stage| {
         let (to, unreadable) = (stage.store(), troupe_journal::Error::at(parent.path()));
         let inherit = |input: &Input| {
-            let copy = if let Input::Attachment(_) = input { crate::attachments::copy } else { copy_tree };
-            edition.inputs.get(&input.to_string()).map(|stored| copy(*stored, &from, to).map(|()| *stored))
+            edition
+                .inputs
+                .get(&input.to_string())
+                .map(|stored| crate::inputs::copy(input, *stored, &from, to).map(|()| *stored))
         };
         let stored = inputs.store(stage.folder(), to, host, inherit)?;
         in_place.map_or(Ok(()), |event| stage.record(event.clone()))?;
@@ -60,14 +67,8 @@ pub fn fork(parent: &RunFolder, branch: Branch, out: Option<&Path>, host: &Host)
             if let Event::Requested(request) = event {
                 crate::attachments::copy_parts(&request.attachments, &from, to).map_err(&unreadable)?;
             }
-            if let Event::Called(call) = event
-                && let Answer::Snapshot(snapshot) = &call.answer
-            {
-                copy_changes(Hash(snapshot.changes), &from, to)
-                    .and_then(|()| from.copy(Hash(snapshot.patch), to))
-                    .map_err(&unreadable)?;
-            }
         }
+        snapshots(&past).try_for_each(|snapshot| copy_snapshot(snapshot, &from, to)).map_err(&unreadable)?;
         Ok((stored, Some(to.put_value(&past).map_err(troupe_journal::Error::at(stage.folder().path()))?)))
     })?;
     stage.perform(cast, Choice::default())

@@ -94,11 +94,12 @@ pub fn replay(folder: RunFolder, changed: Option<Plan>, host: &Host) -> Result<R
             .chain(difference)
             .min_by_key(|difference| (difference.cell.plan, difference.cell.ordinal));
     };
-    let (queue, on_stop) = (Box::new(queue), Box::new(on_stop));
+    let (queue, on_stop) = (Some(Box::new(queue) as _), Box::new(on_stop));
     run::perform(Schedule {
         context,
         journal: None,
         orders: None,
+        coordinator: None,
         queue,
         room: Room { trials: 16, calls: 0 },
         endpoints: Vec::new(),

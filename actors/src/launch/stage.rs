@@ -10,6 +10,7 @@ use crate::{
     descriptors::Room,
     edition::Edition,
     queue::Queue,
+    remote::Coordinator,
     run::{self, Schedule},
 };
 use std::{
@@ -206,7 +207,15 @@ impl Stage {
         let context = Arc::new(context);
         let (max_parallel, endpoints) = (editions[newest].current.max_parallel, cast.endpoints());
         let variants = editions.iter().flat_map(|edition| &edition.current.variants).map(Arc::as_ref);
-        let room = Room::new(variants, max_parallel, endpoints.len());
+        let offer = |nats| {
+            Coordinator::open(nats, context.clone(), &Reader::open(&context.folder)?, &editions, &teams, &endpoints)
+        };
+        let coordinator = context.host.nats.clone().map(offer).transpose()?;
+        let room = if coordinator.is_some() {
+            Room { trials: max_parallel, calls: usize::MAX }
+        } else {
+            Room::new(variants, max_parallel, endpoints.len())
+        };
         let (trials, queue) =
             Queue { context: context.clone(), reader, editions, teams, choice: (choice.only_newest, choice.trial) }
                 .open(over)?;
@@ -227,12 +236,14 @@ impl Stage {
             context: context.clone(),
             journal: Some(journal.clone()),
             orders: listener.as_mut().and_then(Listener::take),
-            queue: Box::new(queue),
+            queue: Some(Box::new(queue)),
+            coordinator: coordinator.clone(),
             room,
             endpoints,
             on_stop: Box::new(|_, _| {}),
         };
         let performed = run::perform(schedule);
+        coordinator.into_iter().for_each(|coordinator| coordinator.close());
         drop((listener, log));
         let _ = std::fs::remove_dir(context.folder.file("work"));
         journal.close()?;

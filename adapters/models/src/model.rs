@@ -68,6 +68,19 @@ pub enum ErrorKind {
     Rejected,
 }
 
+impl ErrorKind {
+    pub fn word(self) -> &'static str {
+        match self {
+            Self::Transient => "transient",
+            Self::Broken => "broken",
+            Self::RateLimited { .. } => "rate_limited",
+            Self::ContextOverflow => "context_overflow",
+            Self::Barred => "barred",
+            Self::Rejected => "rejected",
+        }
+    }
+}
+
 impl ModelError {
     pub fn new(kind: ErrorKind, message: impl Into<String>) -> Self {
         Self { kind, message: message.into() }

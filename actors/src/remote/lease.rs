@@ -1,0 +1,277 @@
+//! A worker's hold on one trial: its log, which is the coordinator's journal, and its way to the run's budget and admission.
+
+use super::{
+    messages::{Assignment, Files, Need, Release, Reply, Request, Wish, counted, encoded},
+    parcel::{Post, snapshots},
+};
+use crate::{
+    budget::{Claim, Reservation},
+    provider::Permit,
+    recording::locked,
+};
+use async_trait::async_trait;
+use std::{
+    collections::HashMap,
+    sync::{Arc, Mutex},
+    time::{Duration, Instant},
+};
+use tokio::sync::{Notify, watch};
+use tokio_util::sync::CancellationToken;
+use troupe_journal::{Error, Log, codec};
+use troupe_scenarios::Digest;
+use troupe_session::{Answer, Event, Question, Record, Response, Row, TrialId};
+
+const HEARTBEAT: Duration = Duration::from_secs(1);
+const PATIENCE: Duration = Duration::from_secs(2);
+/// For a coordinator to come back. Until then, replies that are paid for are kept for it.
+const LONGEST_ABSENCE: Duration = Duration::from_secs(3600);
+
+/// The way to one trial's understudy.
+#[derive(Clone)]
+pub struct Line {
+    pub post: Post,
+    pub trial: TrialId,
+    pub lease: u64,
+    /// Set once the trial is no longer this worker's.
+    pub fenced: CancellationToken,
+}
+
+pub struct Lease {
+    pub line: Line,
+    pub trace: HashMap<String, String>,
+    /// The session's: calls under way finish, and nothing new starts.
+    pub halt: CancellationToken,
+    pub stopped: CancellationToken,
+    pub cap: std::sync::OnceLock<String>,
+    book: Mutex<Book>,
+    written: Notify,
+    /// How many of the events the coordinator has, and how many of those on its disk.
+    taken: watch::Sender<(usize, usize)>,
+}
+
+struct Book {
+    events: Vec<Event>,
+    row: Row,
+    /// How many events are to be synced.
+    to_sync: usize,
+}
+
+impl Line {
+    /// Asks until there is an answer.
+    pub async fn ask(&self, wish: Wish) -> Reply {
+        let (started, is_claim) = (Instant::now(), matches!(wish, Wish::Claim(..)));
+        let request = encoded(&Request::Trial { trial: self.trial, lease: self.lease, wish });
+        while is_claim || started.elapsed() < LONGEST_ABSENCE {
+            if let Some(reply) = self.try_once(&request, PATIENCE).await {
+                return reply;
+            }
+        }
+        self.fenced.cancel();
+        Reply::Fenced
+    }
+
+    async fn try_once(&self, request: &[u8], patience: Duration) -> Option<Reply> {
+        let answer = self.fenced.run_until_cancelled(self.post.nats.ask(&self.post.name, request, patience)).await;
+        match answer.map_or(Some(Reply::Fenced), |answer| codec::decode(&answer.ok()?).ok()) {
+            None => tokio::time::sleep(Duration::from_millis(100)).await,
+            Some(Reply::Fenced) => self.fenced.cancel(),
+            reply => return reply,
+        }
+        self.fenced.is_cancelled().then_some(Reply::Fenced)
+    }
+}
+
+/// Gives a claim back when it is dropped, even one that was never granted.
+struct Held(Line, u64, Release);
+
+impl Drop for Held {
+    fn drop(&mut self) {
+        let (line, wish) = (self.0.clone(), Wish::Release(self.1, std::mem::replace(&mut self.2, Release::Done)));
+        self.0.post.run.host.runtime.spawn(async move { line.ask(wish).await });
+    }
+}
+
+impl Lease {
+    pub fn new(line: Line, Assignment { events, worked_ms, trace, .. }: Assignment) -> Self {
+        let (mut book, count) = (Book { events: Vec::new(), row: Row::new(line.trial), to_sync: 0 }, events.len());
+        book.add(worked_ms, &events);
+        let (halt, taken) = (line.post.run.halt.child_token(), watch::Sender::new((count, count)));
+        Self {
+            line,
+            trace,
+            halt,
+            stopped: CancellationToken::new(),
+            cap: Default::default(),
+            book: book.into(),
+            written: Notify::new(),
+            taken,
+        }
+    }
+
+    /// Sends what the session records, until the session has stopped and all is sent, or the lease is fenced.
+    pub async fn ship(&self) {
+        let (mut from, mut heard) =
+            (counted(&locked(&self.book).events[..self.taken.borrow().0]).count(), Instant::now());
+        let mut patience = PATIENCE;
+        while !self.line.fenced.is_cancelled() && heard.elapsed() < LONGEST_ABSENCE {
+            let ((taken, synced), has_stopped) = (*self.taken.borrow(), self.stopped.is_cancelled());
+            let (events, worked_ms, sync) = {
+                let book = locked(&self.book);
+                (book.events[taken..].to_vec(), book.row.worked_ms, book.to_sync > synced)
+            };
+            if events.is_empty() && !sync {
+                if has_stopped {
+                    return;
+                }
+                tokio::select! {
+                    () = self.written.notified() => continue,
+                    () = self.stopped.cancelled() => continue,
+                    () = tokio::time::sleep_until((heard + HEARTBEAT).into()) => {}
+                }
+            }
+            let (sent, new) = (taken + events.len(), counted(&events).count());
+            let Ok(files) = Box::pin(self.files(&events)).await else {
+                tokio::time::sleep(HEARTBEAT).await;
+                continue;
+            };
+            let (has_files, wish) = (files.parcel.is_some(), Wish::Append { from, worked_ms, events, files, sync });
+            let request = encoded(&Request::Trial { trial: self.line.trial, lease: self.line.lease, wish });
+            if let Some(Reply::Taken { is_halted }) =
+                self.line.try_once(&request, if has_files { patience } else { PATIENCE }).await
+            {
+                self.taken.send_replace((sent, if sync { sent } else { synced }));
+                (from, heard, patience) = (from + new, Instant::now(), PATIENCE);
+                is_halted.then(|| self.halt.cancel());
+            } else {
+                // A large snapshot takes the coordinator a while to store.
+                patience = (patience * 2).min(Duration::from_secs(60));
+            }
+        }
+        self.line.fenced.cancel();
+    }
+
+    async fn files(&self, events: &[Event]) -> Result<Files, troupe_nats::Error> {
+        let Line { post, trial, .. } = &self.line;
+        let recording = |event: &Event| {
+            let Event::Called(call) = event else { return None };
+            let file = matches!(call.answer, Answer::Command(_))
+                .then(|| crate::terminal::recording_file(&post.run.folder, *trial, &call.place))?;
+            Some((file.file_name()?.to_str()?.to_owned(), std::fs::read(&file).ok()?))
+        };
+        let (recordings, snapshots) =
+            (events.iter().filter_map(recording).collect(), snapshots(events).cloned().collect());
+        Ok(Files { parcel: post.send(snapshots).await?, recordings })
+    }
+
+    async fn claim(&self, need: Need) -> (Reply, Held) {
+        let held = Held(self.line.clone(), fastrand::u64(..), Release::Done);
+        (self.line.ask(Wish::Claim(held.1, need)).await, held)
+    }
+
+    pub async fn admit(&self, endpoint: Digest, tokens: u64) -> Result<Permit, String> {
+        let (Reply::Admitted(admitted), held) = self.claim(Need::Admission { endpoint, tokens }).await else {
+            return self.lost();
+        };
+        admitted.map(|()| Permit::new(move |ending| held.release(Release::Ended(ending))))
+    }
+
+    pub async fn reserve(
+        &self,
+        &Claim { model, price, input, output, may_shorten }: &Claim<'_>,
+    ) -> Result<Reservation<'static>, String> {
+        let need = Need::Dollars { model: model.clone(), price, input, output, may_shorten };
+        let (Reply::Reserved(reserved), held) = self.claim(need).await else { return self.lost() };
+        reserved.map(|(dollars, shortened_to)| {
+            Reservation::new(dollars, shortened_to, move |bill| held.release(Release::Billed(bill)))
+        })
+    }
+
+    /// The person is at the coordinator.
+    pub async fn ask(&self, question: &Question) -> Option<Response> {
+        if let (Reply::Answered(response), _) = self.claim(Need::Answer(question.clone())).await {
+            response
+        } else {
+            self.lost().ok()
+        }
+    }
+
+    /// The whole run is to stop, for its spend cap.
+    pub fn reach_cap(&self, why: &str) {
+        self.halt.cancel();
+        let _ = self.cap.set(why.into());
+    }
+
+    fn lost<T>(&self) -> Result<T, String> {
+        self.halt.cancel();
+        Err("the trial has gone to another worker".into())
+    }
+
+    /// Waits until the coordinator has all that was appended, on its disk if `sync`.
+    async fn settle(&self, sync: bool) -> Result<(), Error> {
+        let all = {
+            let mut book = locked(&self.book);
+            book.to_sync = if sync { book.events.len() } else { book.to_sync };
+            book.events.len()
+        };
+        self.written.notify_one();
+        let mut taken = self.taken.subscribe();
+        let has_all = self
+            .line
+            .fenced
+            .run_until_cancelled(taken.wait_for(|(taken, synced)| *if sync { synced } else { taken } >= all))
+            .await
+            .is_some();
+        let fenced =
+            || Error::Locked { path: self.line.post.run.folder.path().into(), holder: "another worker".into() };
+        (has_all && !self.line.fenced.is_cancelled()).then_some(()).ok_or_else(fenced)
+    }
+}
+
+impl Held {
+    fn release(mut self, release: Release) {
+        self.2 = release;
+    }
+}
+
+impl Book {
+    fn add(&mut self, worked_ms: u64, events: &[Event]) {
+        events.iter().for_each(|event| {
+            self.row.apply(&Record { trial: self.row.trial, previous: 0, time_ms: 0, worked_ms, event }, 0)
+        });
+        self.events.extend_from_slice(events);
+    }
+}
+
+pub struct Leased(pub Arc<Lease>);
+
+#[async_trait]
+impl Log for Leased {
+    fn append(&self, worked_ms: u64, events: &[Event]) -> Result<(), Error> {
+        locked(&self.0.book).add(worked_ms, events);
+        self.0.written.notify_one();
+        Ok(())
+    }
+
+    async fn sync(&self) -> Result<(), Error> {
+        self.0.settle(true).await
+    }
+
+    fn events(&self) -> Result<Vec<Event>, Error> {
+        Ok(locked(&self.0.book).events.clone())
+    }
+
+    fn row(&self) -> Row {
+        locked(&self.0.book).row.clone()
+    }
+}
+
+impl Lease {
+    /// Nothing is paid for until the coordinator has all that came before, so a worker that is fenced off pays for nothing.
+    pub async fn flush(&self) -> Result<(), Error> {
+        self.settle(false).await
+    }
+
+    pub fn is_finished(&self) -> bool {
+        locked(&self.book).row.status != troupe_session::Status::Running
+    }
+}

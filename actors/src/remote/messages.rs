@@ -1,0 +1,130 @@
+//! What a coordinator and its workers say to each other. Both sides are the same version of troupe.
+
+use crate::admission::Ending;
+use serde::{Deserialize, Serialize};
+use std::collections::HashMap;
+use troupe_journal::{Hash, codec};
+use troupe_scenarios::{Digest, Price};
+use troupe_session::{Cell, Event, Question, Response, Text, TrialId, Usage};
+
+pub const VERSION: &str = env!("CARGO_PKG_VERSION");
+
+/// A run that wants workers. It is JSON, so that any version can tell that it is another's.
+#[derive(Serialize, Deserialize)]
+pub struct Offer {
+    pub version: String,
+    pub id: Text,
+    /// The parcel with its scenario and files, and where that holds its [`Bundle`].
+    pub parcel: String,
+    pub bundle: Hash,
+}
+
+#[derive(Serialize, Deserialize)]
+pub struct Bundle {
+    /// The run's plans and amendments.
+    pub events: Vec<Event>,
+    /// The files under `plans`, by name.
+    pub plans: Vec<(String, Hash)>,
+    /// For each edition and variant, the name of its queue.
+    pub kinds: Vec<Vec<String>>,
+}
+
+#[derive(Serialize, Deserialize)]
+pub enum Request {
+    /// Why a worker takes none of a variant's trials.
+    Refusal { worker: String, variant: Text, why: String },
+    /// Each is sent until it is answered. `lease` is the worker's own name for its hold on the trial.
+    Trial { trial: TrialId, lease: u64, wish: Wish },
+}
+
+#[derive(Clone, Serialize, Deserialize)]
+pub enum Wish {
+    Take {
+        worker: String,
+        bundle: Hash,
+    },
+    /// The journal takes `events` only if it has `from` before them. With none, this is a sign of life.
+    Append {
+        from: usize,
+        worked_ms: u64,
+        events: Vec<Event>,
+        files: Files,
+        sync: bool,
+    },
+    /// Something that is held until [`Wish::Release`] names its number, or the lease ends.
+    Claim(u64, Need),
+    Release(u64, Release),
+    /// The session has stopped unfinished, with why if that was for the spend cap.
+    Leave(Option<String>),
+}
+
+/// What events name that is not in them.
+#[derive(Clone, Default, Serialize, Deserialize)]
+pub struct Files {
+    /// Of snapshots.
+    pub parcel: Option<String>,
+    /// Of terminals, each by its name in the trial's folder.
+    pub recordings: Vec<(String, Vec<u8>)>,
+}
+
+#[derive(Clone, Serialize, Deserialize)]
+pub enum Need {
+    Admission { endpoint: Digest, tokens: u64 },
+    Dollars { model: Text, price: Price, input: u64, output: u64, may_shorten: bool },
+    Answer(Question),
+}
+
+#[derive(Clone, Serialize, Deserialize)]
+pub enum Release {
+    Ended(Ending),
+    /// Without a bill, the reservation is charged in full.
+    Billed(Option<(f64, Option<Usage>)>),
+    Done,
+}
+
+#[derive(Clone, Serialize, Deserialize)]
+pub enum Reply {
+    /// Another worker has the trial, or will.
+    Busy,
+    /// The trial is over, or is no longer this lease's.
+    Fenced,
+    Yours(Box<Assignment>),
+    /// With whether the session is to stop once its calls have finished.
+    Taken {
+        is_halted: bool,
+    },
+    Admitted(Result<(), String>),
+    Reserved(Result<(f64, Option<u64>), String>),
+    Answered(Option<Response>),
+}
+
+#[derive(Clone, Serialize, Deserialize)]
+pub struct Assignment {
+    /// Positions: of its edition and variant, and of the variant in the newest edition whose graders judge it.
+    pub team: (usize, usize),
+    pub judges: usize,
+    /// As JSON.
+    pub task: String,
+    pub ordinal: u64,
+    pub cell: Cell,
+    pub amendment: Option<u32>,
+    pub to_review: bool,
+    pub events: Vec<Event>,
+    pub worked_ms: u64,
+    /// With its last snapshot.
+    pub parcel: Option<String>,
+    /// Workers have died under it, so it runs with no other.
+    pub is_suspect: bool,
+    pub trace: HashMap<String, String>,
+}
+
+pub fn encoded(value: &impl Serialize) -> Vec<u8> {
+    let mut bytes = Vec::with_capacity(1024);
+    let _ = codec::encode(value, &mut bytes);
+    bytes
+}
+
+/// Those that a worker can have written. A person's answer may come between them at any time.
+pub fn counted(events: &[Event]) -> impl Iterator<Item = &Event> {
+    events.iter().filter(|event| !matches!(event, Event::Answered { .. }))
+}

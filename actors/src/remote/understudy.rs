@@ -1,0 +1,363 @@
+//! Stands for a session that a worker runs. It lets one worker at a time write the trial, and holds what that one claims.
+
+use super::{
+    Coordinator,
+    messages::{Assignment, Files, Need, Release, Reply, Wish, counted, encoded},
+    parcel::snapshots,
+};
+use crate::{budget::Claim, ledger::Ledger, queue::Ticket};
+use ractor::{Actor, ActorId, ActorProcessingErr, ActorRef};
+use std::{
+    collections::HashMap,
+    sync::{Arc, atomic::Ordering::Relaxed},
+    time::{Duration, Instant},
+};
+use tokio::{
+    sync::{oneshot, watch},
+    task::JoinSet,
+};
+use troupe_nats::Responder;
+use troupe_session::{Event, Status};
+use troupe_telemetry::{Kind, Operation};
+
+/// A worker gives a sign of life every second. After this long without one, its trial can be taken from it.
+const SILENCE: Duration = Duration::from_secs(5);
+/// A job that nobody has is put in the queue again this often, in case the server has lost it.
+const REQUEUE: Duration = Duration::from_secs(12);
+/// A trial runs alone after this many workers have died under it, and is set aside after twice as many.
+const SUSPECT: usize = 2;
+const WORKER: &str = "worker";
+
+pub struct Understudy {
+    pub coordinator: Arc<Coordinator>,
+    pub ticket: Ticket,
+    pub ledger: Arc<Ledger>,
+}
+
+pub enum Message {
+    Wish(u64, Wish, Responder),
+    Tick,
+}
+
+pub struct Part {
+    holder: Option<Holder>,
+    /// How many events of a worker's the journal has.
+    count: usize,
+    queued: Instant,
+    span: Option<Operation>,
+    /// With the actor's id, to be struck off its list.
+    listed: (Arc<Coordinator>, troupe_session::TrialId, ActorId),
+    tasks: JoinSet<()>,
+}
+
+#[derive(Default)]
+struct Holder {
+    /// `None` for a worker from before this process, until it speaks.
+    lease: Option<u64>,
+    name: String,
+    heard: Option<Instant>,
+    has_written: bool,
+    claims: HashMap<u64, (watch::Receiver<Option<Reply>>, oneshot::Sender<Release>)>,
+}
+
+impl Drop for Part {
+    fn drop(&mut self) {
+        self.listed.0.leave(self.listed.1, self.listed.2);
+    }
+}
+
+impl Actor for Understudy {
+    type Msg = Message;
+    type State = Part;
+    type Arguments = ();
+
+    async fn pre_start(&self, myself: ActorRef<Message>, (): ()) -> Result<Part, ActorProcessingErr> {
+        let span = troupe_telemetry::is_on().then(|| Operation::begin("dispatch", Kind::Producer, None, None));
+        let holder = self
+            .coordinator
+            .enter(self.ticket.id, myself.clone())
+            .then(|| Holder { heard: Some(Instant::now()), ..Holder::default() });
+        let listed = (self.coordinator.clone(), self.ticket.id, myself.get_id());
+        let mut part = Part { holder, count: 0, queued: Instant::now(), span, listed, tasks: JoinSet::new() };
+        let halt = self.ledger.halt.clone();
+        part.tasks.spawn(async move {
+            halt.run_until_cancelled(ticks(&myself)).await;
+            let _ = myself.cast(Message::Tick);
+            ticks(&myself).await;
+        });
+        Ok(part)
+    }
+
+    async fn post_start(&self, _: ActorRef<Message>, part: &mut Part) -> Result<(), ActorProcessingErr> {
+        part.count = counted(&self.ledger.log.events()?).count();
+        if part.holder.is_none() {
+            self.enqueue(part);
+        }
+        Ok(())
+    }
+
+    async fn handle(
+        &self,
+        myself: ActorRef<Message>,
+        message: Message,
+        part: &mut Part,
+    ) -> Result<(), ActorProcessingErr> {
+        while part.tasks.try_join_next().is_some() {}
+        let count = part.count;
+        match message {
+            Message::Wish(lease, Wish::Claim(number, need), responder) if self.is_holder(part, lease) => {
+                self.claim(part, number, need, responder)
+            }
+            // After an error the worker gets no answer, and asks again.
+            Message::Wish(lease, wish, responder) => {
+                if let Ok(reply) = Box::pin(self.grant(part, lease, wish)).await {
+                    responder.answer(&encoded(&reply)).await;
+                }
+            }
+            Message::Tick if self.is_held(part) => {}
+            Message::Tick
+                if part.holder.as_ref().is_some_and(|holder| holder.lease.is_none())
+                    || part.queued.elapsed() > REQUEUE =>
+            {
+                part.holder.take_if(|holder| holder.lease.is_none());
+                self.enqueue(part);
+            }
+            Message::Tick => {}
+        }
+        let is_over = part.count > count && self.ledger.log.row().status != Status::Running;
+        if is_over || (self.ledger.halt.is_cancelled() && !self.is_held(part)) {
+            myself.stop(None);
+        }
+        Ok(())
+    }
+}
+
+async fn ticks(understudy: &ActorRef<Message>) {
+    loop {
+        tokio::time::sleep(Duration::from_secs(1)).await;
+        let _ = understudy.cast(Message::Tick);
+    }
+}
+
+impl Understudy {
+    fn enqueue(&self, part: &mut Part) {
+        let (post, kind, trial) = (
+            self.coordinator.post.clone(),
+            self.coordinator.place(&self.ticket).2.to_owned(),
+            self.ticket.id.to_string(),
+        );
+        part.queued = Instant::now();
+        part.tasks.spawn(async move {
+            while post.nats.add_job(&post.name, &kind, &trial).await.is_err() {
+                tokio::time::sleep(Duration::from_secs(1)).await;
+            }
+        });
+    }
+
+    /// A worker is not blamed for a silence that may be the server's. A halted run does not wait for that to end.
+    fn is_held(&self, part: &Part) -> bool {
+        let is_excused = || self.coordinator.post.nats.connected_for() < SILENCE && !self.ledger.halt.is_cancelled();
+        part.holder
+            .as_ref()
+            .and_then(|holder| holder.heard)
+            .is_some_and(|heard| heard.elapsed() < SILENCE || is_excused())
+    }
+
+    fn is_holder(&self, part: &mut Part, lease: u64) -> bool {
+        let holder = part.holder.as_mut().filter(|holder| holder.lease == Some(lease));
+        holder.map(|holder| holder.heard = Some(Instant::now())).is_some()
+    }
+
+    async fn grant(&self, part: &mut Part, lease: u64, wish: Wish) -> Result<Reply, troupe_nats::Error> {
+        let is_holder = self.is_holder(part, lease);
+        // No worker has taken the trial from this process, so one from before may go on, if it has the journal right.
+        let may_adopt = part.holder.as_ref().is_none_or(|holder| holder.lease.is_none());
+        match wish {
+            Wish::Take { bundle, .. } if bundle != self.coordinator.bundle => return Ok(Reply::Fenced),
+            Wish::Take { .. } if is_holder => return self.assignment(part).await,
+            Wish::Take { .. } if self.is_held(part) || self.ledger.halt.is_cancelled() => return Ok(Reply::Busy),
+            Wish::Take { worker, .. } => return self.hand_over(part, lease, worker).await,
+            Wish::Append { from, worked_ms, events, files, sync } if is_holder || may_adopt => {
+                if !self.append(part, from, worked_ms, events, files).await? {
+                    return Ok(Reply::Fenced);
+                }
+                let holder = part.holder.get_or_insert_default();
+                (holder.lease, holder.heard) = (Some(lease), Some(Instant::now()));
+                holder.has_written |= part.count > from || !is_holder;
+                self.coordinator.is_served.store(true, Relaxed);
+                if sync {
+                    self.ledger.log.sync().await?;
+                }
+            }
+            Wish::Claim(..) if may_adopt => return Err("its sign of life comes first".into()),
+            Wish::Release(number, release) if is_holder => {
+                part.holder
+                    .as_mut()
+                    .and_then(|holder| holder.claims.remove(&number))
+                    .into_iter()
+                    .zip([release])
+                    .for_each(|((_, end), release)| drop(end.send(release)));
+            }
+            Wish::Release(..) => {}
+            Wish::Leave(cap) if is_holder => {
+                cap.iter().for_each(|why| self.coordinator.post.run.stop_at_cap(why));
+                part.holder = None;
+                if !self.ledger.halt.is_cancelled() {
+                    self.enqueue(part);
+                }
+            }
+            _ => return Ok(Reply::Fenced),
+        }
+        Ok(Reply::Taken { is_halted: self.ledger.halt.is_cancelled() })
+    }
+
+    async fn hand_over(&self, part: &mut Part, lease: u64, name: String) -> Result<Reply, troupe_nats::Error> {
+        if let Some(lost) = part.holder.take().filter(|lost| lost.has_written) {
+            let mut events = vec![Event::Restarted {
+                actor: WORKER.into(),
+                reason: format!("{} went silent", lost.name).trim_start().into(),
+            }];
+            let deaths = deaths(&self.ledger.log.events()?) + 1;
+            let error = format!("{deaths} workers died while they had this trial, so it is set aside");
+            events.extend((deaths >= 2 * SUSPECT).then(|| Event::Failed { error: error.into() }));
+            self.ledger.relay(0, &events).map_err(|_| "the journal cannot be written")?;
+            part.count += events.len();
+            if deaths >= 2 * SUSPECT {
+                return Ok(Reply::Fenced);
+            }
+        }
+        part.holder = Some(Holder { lease: Some(lease), name, heard: Some(Instant::now()), ..Holder::default() });
+        self.assignment(part).await
+    }
+
+    async fn assignment(&self, part: &Part) -> Result<Reply, troupe_nats::Error> {
+        let (Ticket { trial, cell, amendment, to_review, .. }, (team, judges, _)) =
+            (&self.ticket, self.coordinator.place(&self.ticket));
+        let events = self.ledger.log.events()?;
+        let last_snapshot = Vec::from_iter(snapshots(&events).next_back().cloned());
+        Ok(Reply::Yours(Box::new(Assignment {
+            parcel: self.coordinator.post.send(last_snapshot).await?,
+            task: serde_json::to_string(&trial.task)?,
+            ordinal: trial.ordinal,
+            cell: cell.clone(),
+            amendment: *amendment,
+            to_review: *to_review,
+            worked_ms: self.ledger.log.row().worked_ms,
+            is_suspect: deaths(&events) >= SUSPECT,
+            trace: part.span.as_ref().map(Operation::carry).unwrap_or_default(),
+            team,
+            judges,
+            events,
+        })))
+    }
+
+    /// Whether the journal now has `events` after its first `from`. It may have had some from an earlier try.
+    async fn append(
+        &self,
+        part: &mut Part,
+        from: usize,
+        worked_ms: u64,
+        mut events: Vec<Event>,
+        files: Files,
+    ) -> Result<bool, troupe_nats::Error> {
+        if from != part.count {
+            let journal = self.ledger.log.events()?;
+            let had = Vec::from_iter(counted(&journal).skip(from));
+            if from > part.count || !counted(&events).take(had.len()).eq(had.iter().copied()) {
+                return Ok(false);
+            }
+            let mut left = had.len();
+            events.retain(|event| {
+                left == 0 || {
+                    left -= counted(std::slice::from_ref(event)).count();
+                    false
+                }
+            });
+        }
+        let post = &self.coordinator.post;
+        let new_snapshots = Vec::from_iter(snapshots(&events).cloned());
+        if let Some(parcel) = files.parcel.filter(|_| !new_snapshots.is_empty()) {
+            post.receive(&parcel, new_snapshots).await?;
+        }
+        for (name, content) in files.recordings.iter().filter(|(name, _)| !name.contains('/')) {
+            let folder = post.run.folder.file(&format!("terminals/{}", self.ticket.id));
+            std::fs::create_dir_all(&folder).and_then(|()| std::fs::write(folder.join(name), content))?;
+        }
+        self.ledger.relay(worked_ms, &events).map_err(|_| "the journal cannot be written")?;
+        part.count += counted(&events).count();
+        Ok(true)
+    }
+
+    /// A claim that is asked for again keeps its place in line.
+    fn claim(&self, part: &mut Part, number: u64, need: Need, responder: Responder) {
+        let (Some(holder), tasks) = (&mut part.holder, &mut part.tasks) else { return };
+        let (granted, _) = holder.claims.entry(number).or_insert_with(|| {
+            let ((grant, granted), (release, released)) = (watch::channel(None), oneshot::channel());
+            tasks.spawn(hold(self.coordinator.clone(), self.ticket.cell.clone(), need, grant, released));
+            (granted, release)
+        });
+        let mut granted = granted.clone();
+        tasks.spawn(async move {
+            let reply = tokio::time::timeout(SILENCE, granted.wait_for(Option::is_some))
+                .await
+                .ok()
+                .and_then(|reply| reply.ok()?.clone());
+            if let Some(reply) = reply {
+                responder.answer(&encoded(&reply)).await;
+            }
+        });
+    }
+}
+
+/// Meets `need`, and keeps what it took until `released`, or until the lease has ended.
+async fn hold(
+    coordinator: Arc<Coordinator>,
+    cell: troupe_session::Cell,
+    need: Need,
+    grant: watch::Sender<Option<Reply>>,
+    mut released: oneshot::Receiver<Release>,
+) {
+    let run = &coordinator.post.run;
+    let (mut permit, mut reservation) = (None, None);
+    let meet = async {
+        match (need, run.budget.get()) {
+            (Need::Admission { endpoint, tokens }, _) => Reply::Admitted(match coordinator.endpoints.get(&endpoint) {
+                Some(endpoint) => endpoint.admit(tokens).await.map(|given| permit = Some(given)),
+                None => Ok(()),
+            }),
+            (Need::Dollars { model, price, input, output, may_shorten }, Some(budget)) => {
+                let reserved = budget.reserve(&Claim { model: &model, price, input, output, may_shorten }).await;
+                let reserved = reserved.inspect_err(|why| run.stop_at_cap(why));
+                Reply::Reserved(
+                    reserved.map(|given| reservation.insert(given)).map(|given| (given.dollars, given.shortened_to)),
+                )
+            }
+            (Need::Dollars { .. }, None) => Reply::Reserved(Ok((0.0, None))),
+            (Need::Answer(question), _) => Reply::Answered(match &run.host.person {
+                Some(person) => person.ask(&cell, &question).await,
+                None => None,
+            }),
+        }
+    };
+    tokio::select! {
+        reply = meet => drop(grant.send_replace(Some(reply))),
+        _ = &mut released => return,
+    }
+    match released.await {
+        // A key that one worker lacks is no reason to stop the others.
+        Ok(Release::Ended(crate::admission::Ending::Barred(_))) => {}
+        Ok(Release::Ended(ending)) => {
+            permit.iter_mut().zip([ending]).for_each(|(permit, ending)| permit.ending = ending)
+        }
+        Ok(Release::Billed(Some((cost, usage)))) => {
+            reservation.into_iter().for_each(|reservation| reservation.settle(cost, usage))
+        }
+        _ => {}
+    }
+}
+
+/// Since the trial was last set aside.
+fn deaths(events: &[Event]) -> usize {
+    let recent = events.iter().rev().take_while(|event| !matches!(event, Event::Failed { .. }));
+    recent.filter(|event| matches!(event, Event::Restarted { actor, .. } if &**actor == WORKER)).count()
+}
