@@ -21,7 +21,7 @@ use troupe_session::{Cell, Status, Text, TrialId};
 
 /// A catalog that was written under any other is rebuilt.
 const VERSION: &str = concat!("1 ", env!("CARGO_PKG_VERSION"));
-const CACHE_BYTES: u64 = 4 << 20;
+const CACHE_BYTES: u64 = 1 << 20;
 
 pub struct Catalog {
     tree: sled::Db,
@@ -111,9 +111,11 @@ impl Catalog {
     /// One that cannot be read from end to end is replaced by an empty one.
     pub fn open(path: &Path) -> io::Result<Self> {
         let open = || sled::Config::new().path(path).cache_capacity(CACHE_BYTES).open();
+        // sled counts a page against its cache only after 64 looks into its shard, so a bare scan would load 16,000 pages.
+        let is_readable =
+            |tree: &sled::Db| tree.iter().keys().all(|key| key.and_then(|key| tree.contains_key(key)).unwrap_or(false));
         let is_sound = |tree: &sled::Db| {
-            tree.get("v").is_ok_and(|found| found.is_some_and(|found| found == VERSION))
-                && tree.iter().all(|pair| pair.is_ok())
+            tree.get("v").is_ok_and(|found| found.is_some_and(|found| found == VERSION)) && is_readable(tree)
         };
         let tree = match std::panic::catch_unwind(|| open().ok().filter(is_sound)) {
             Ok(Some(tree)) => tree,

@@ -24,7 +24,7 @@ use troupe_actors::Chat;
 
 /// The version of the `troupe/` methods and channels.
 const EXTENSION: u64 = 1;
-const MAX_PAGE: i64 = 1000;
+const MAX_PAGE: i64 = 200;
 
 impl Server {
     pub fn answer(self: &Arc<Self>, client: &Client, method: &str, params: Value) -> Answer {
