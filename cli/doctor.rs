@@ -1,9 +1,9 @@
 //! Prints what this machine has ready.
 
 use crate::{
-    arguments::Scenario,
     exit::{Exit, Failure, json_line},
     results::table,
+    scenario::Scenario,
 };
 use serde_json::json;
 use std::{io::Write, path::PathBuf};

@@ -1,8 +1,8 @@
 //! `troupe acp`. Its stdout belongs to the protocol, so nothing is printed here.
 
 use crate::{
-    arguments::Scenario,
     exit::{Exit, Failure},
+    scenario::Scenario,
 };
 use troupe_actors::Host;
 use troupe_scenarios::{Plan, Recipe};

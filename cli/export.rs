@@ -1,9 +1,8 @@
 //! The commands that write a run in a form for other programs, or as a page.
 
 use crate::{
-    arguments::{Filter, Format, RunName},
     exit::{Exit, Failure},
-    inspect::no_match,
+    inspect::{Filter, RunName},
 };
 use std::{
     fs::File,
@@ -12,6 +11,22 @@ use std::{
 };
 use troupe_scenarios::Problem;
 use troupe_views::{Export, ExportError, Run};
+
+#[derive(Clone, Copy, clap::ValueEnum)]
+pub enum Format {
+    /// One JSON object for each trial
+    Jsonl,
+    /// The same fields, one row for each trial
+    Csv,
+    /// The page that `troupe report` writes
+    Html,
+    /// XML for CI: a suite for each variant, a case for each trial
+    Junit,
+    /// One ATIF trajectory on each line
+    Atif,
+    /// SWE-bench predictions, for one variant and one repeat
+    Swebench,
+}
 
 pub fn export(
     name: &RunName,
@@ -54,7 +69,7 @@ fn choose<'a>(run: &'a Run, filter: &Filter, repeat: Option<u32>) -> Result<Expo
         return Ok(Export::all(run)?);
     }
     let admits = |row: &troupe_session::Row| filter.admits(row) && repeat.is_none_or(|only| only == row.cell.repeat);
-    Ok(Export::all(run)?.only(admits)?.ok_or_else(no_match)?)
+    Ok(Export::all(run)?.only(admits)?.ok_or_else(|| filter.no_match(run))?)
 }
 
 fn tell_left_out(transcripts: usize) {

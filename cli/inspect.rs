@@ -1,7 +1,6 @@
 //! The commands that read runs.
 
 use crate::{
-    arguments::{Filter, RunName},
     exit::{Exit, Failure, json_line},
     results,
 };
@@ -12,6 +11,26 @@ use troupe_journal::RunFolder;
 use troupe_scenarios::Problem;
 use troupe_session::Row;
 use troupe_views::{Run, Summary, Transcript};
+
+#[derive(clap::Args)]
+pub struct RunName {
+    /// A run's id, a unique prefix of one, its folder, or `latest`
+    #[arg(value_name = "RUN", default_value = "latest")]
+    pub name: String,
+}
+
+#[derive(clap::Args, Default)]
+pub struct Filter {
+    /// Only the trial whose id starts with this
+    #[arg(long, value_name = "ID")]
+    pub trial: Option<String>,
+    /// Only this variant's trials
+    #[arg(long, value_name = "NAME")]
+    pub variant: Option<String>,
+    /// Only this task's trials
+    #[arg(long, value_name = "ID")]
+    pub task: Option<String>,
+}
 
 impl RunName {
     pub fn open(&self) -> Result<Run, troupe_journal::Error> {
@@ -27,7 +46,9 @@ impl Filter {
     /// At least one trial.
     pub fn choose(&self, run: &Run) -> Result<Vec<Row>, Failure> {
         let rows = run.reader.rows().filter(|row| row.as_ref().map_or(true, |row| self.admits(row)));
-        Ok(Some(rows.collect::<Result<Vec<_>, _>>()?).filter(|rows| !rows.is_empty()).ok_or_else(no_match)?)
+        Ok(Some(rows.collect::<Result<Vec<_>, _>>()?)
+            .filter(|rows| !rows.is_empty())
+            .ok_or_else(|| self.no_match(run))?)
     }
 
     pub fn choose_one(&self, run: &Run) -> Result<Row, Failure> {
@@ -46,10 +67,14 @@ impl Filter {
             && self.variant.as_ref().is_none_or(|variant| **variant == *row.cell.variant)
             && self.task.as_ref().is_none_or(|task| **task == *row.cell.task)
     }
-}
 
-pub fn no_match() -> Problem {
-    Problem::new("no trial of this run matches").help("`troupe export` lists each trial's id, variant and task")
+    pub fn no_match(&self, run: &Run) -> Problem {
+        match self.variant.as_deref().filter(|name| !run.variants.contains_key(*name)) {
+            Some(name) => Problem::unknown("variant", name, run.variants.keys()),
+            None => Problem::new("no trial of this run matches")
+                .help("`troupe export` lists each trial's id, variant and task"),
+        }
+    }
 }
 
 pub fn ls(json: bool, out: &mut dyn Write) -> Result<Exit, Failure> {

@@ -1,13 +1,14 @@
 //! The commands that carry trials out.
 
+use crate::worker::Nats;
 use crate::{
-    arguments::Manner,
     exit::{Exit, Failure},
-    progress::Progress,
+    progress::{LONGEST_SILENCE, Progress},
     results::{self, count},
     terminal::Terminal,
 };
 use rustix::process::Signal;
+use std::path::PathBuf;
 use std::{io::Write, sync::Arc};
 use tokio::{
     runtime::Runtime,
@@ -17,6 +18,25 @@ use troupe_actors::{Difference, Error, Host, Notice, Replayed};
 use troupe_journal::RunFolder;
 use troupe_scenarios::Plan;
 use troupe_views::{Run, Summary, plain};
+
+#[derive(clap::Args)]
+pub struct Destination {
+    /// Keep the run in this new or empty folder, not under $TROUPE_HOME/runs
+    #[arg(long, value_name = "DIR")]
+    pub out: Option<PathBuf>,
+}
+
+#[derive(clap::Args, Default)]
+pub struct Manner {
+    /// Print the results as one JSON object
+    #[arg(long)]
+    pub json: bool,
+    /// When only parked trials are left, wait for `troupe approve` and do not exit
+    #[arg(long)]
+    pub wait: bool,
+    #[command(flatten)]
+    pub nats: Nats,
+}
 
 /// What this terminal gives the work that it hosts: threads, progress, a person to ask, and signals.
 pub struct Attendance {
@@ -39,6 +59,13 @@ impl Attendance {
             ..Host::new(runtime.handle().clone())
         };
         listen_for_signals(&runtime, host.clone(), progress.clone())?;
+        let shown = progress.clone();
+        runtime.spawn(async move {
+            loop {
+                tokio::time::sleep(LONGEST_SILENCE / 10).await;
+                shown.break_silence();
+            }
+        });
         Ok(Self { runtime, progress, host })
     }
 
@@ -62,8 +89,7 @@ impl Attendance {
     /// Says whether a signal stopped the work.
     pub fn end(self) -> bool {
         self.progress.finish();
-        // Long enough for the last actors to clear up after themselves.
-        self.runtime.shutdown_timeout(std::time::Duration::from_secs(5));
+        troupe_actors::wind_down(self.runtime);
         self.host.stop.is_cancelled()
     }
 }
@@ -90,6 +116,8 @@ pub fn perform(
     }
     if summary.trials.completed + summary.trials.cancelled < summary.trials.total {
         say_how_to_resume(&progress);
+    } else if let Some(run) = progress.run_name().filter(|_| !manner.json) {
+        progress.say(&format!("To read it: troupe show {run}, or troupe report {run}"));
     }
     Ok(match () {
         () if summary.is_incomplete() && was_stopped => Exit::Interrupted,

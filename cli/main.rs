@@ -20,9 +20,11 @@ mod terminal;
 mod workbench;
 mod worker;
 
-use arguments::{Arguments, AuditCommand, Command, PolicyCommand, Scenario};
+use arguments::{Arguments, Command};
 use clap::Parser;
 use exit::{Exit, Failure};
+use safety::{AuditCommand, PolicyCommand};
+use scenario::Scenario;
 use std::{
     io::{BufWriter, Write},
     process::ExitCode,
@@ -43,8 +45,8 @@ fn main() -> ExitCode {
 
 fn dispatch(command: Command, out: &mut dyn Write) -> Result<Exit, Failure> {
     match command {
-        Command::Run { scenario, destination, manner } => {
-            let plan = scenario.load()?;
+        Command::Run { scenario, limit, destination, manner } => {
+            let plan = limit.map_or_else(|| scenario.load(), |tasks| scenario.load_first(tasks))?;
             launch::perform(&manner, out, |host| troupe_actors::start(plan, destination.out.as_deref(), host))
         }
         Command::Resume { run, sets, variant, trial, review, manner } => {
@@ -81,6 +83,7 @@ fn dispatch(command: Command, out: &mut dyn Write) -> Result<Exit, Failure> {
         Command::Sparks(command) => sparks::perform(command, out),
         Command::Memory { command } => memory::perform(command, out),
         Command::Init { file, template } => starter::init(&file, &template),
+        Command::Completions { shell } => starter::completions(shell, out),
         Command::Schema => Ok(writeln!(out, "{:#}", troupe_scenarios::json_schema()?).map(|()| Exit::Done)?),
         Command::Plan { scenario, graph: true, .. } => {
             Ok(write!(out, "{}", scenario.load()?.mermaid()).map(|()| Exit::Done)?)

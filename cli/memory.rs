@@ -1,12 +1,33 @@
 //! Lists, accepts and removes the notes that agents propose.
 
 use crate::{
-    arguments::MemoryCommand,
     exit::{Exit, Failure, json_line},
     results::table,
 };
 use std::io::Write;
 use troupe_scenarios::{Note, Problem};
+
+#[derive(clap::Subcommand)]
+pub enum MemoryCommand {
+    /// List the notes
+    List {
+        /// Print a JSON list
+        #[arg(long)]
+        json: bool,
+    },
+    /// Let agents read these notes from their next run on
+    Accept {
+        /// As `troupe memory` lists them
+        #[arg(required = true, value_name = "ID")]
+        ids: Vec<String>,
+    },
+    /// Remove these notes, pending or accepted
+    Reject {
+        /// As `troupe memory` lists them
+        #[arg(required = true, value_name = "ID")]
+        ids: Vec<String>,
+    },
+}
 
 pub fn perform(command: Option<MemoryCommand>, out: &mut dyn Write) -> Result<Exit, Failure> {
     let notes = Note::all()?;

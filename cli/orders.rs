@@ -1,8 +1,8 @@
 //! The commands that tell a run what to do, whether it is live or not.
 
 use crate::{
-    arguments::{Approve, Filter, Target},
     exit::{Exit, Failure, json_line},
+    inspect::{Filter, RunName},
     results::count,
     terminal::describe,
 };
@@ -13,6 +13,38 @@ use troupe_journal::RunFolder;
 use troupe_scenarios::{Problem, quote};
 use troupe_session::{About, Approval, Response, TrialId};
 use troupe_views::{Run, plain};
+
+#[derive(clap::Args)]
+pub struct Target {
+    /// A run's id, a unique prefix of one, its folder, or `latest`
+    pub run: String,
+    /// Only the trial whose id starts with this
+    #[arg(long, value_name = "ID")]
+    pub trial: Option<String>,
+}
+
+#[derive(clap::Args)]
+pub struct Approve {
+    #[command(flatten)]
+    pub run: RunName,
+    #[command(flatten)]
+    pub filter: Filter,
+    /// Answer every trial that waits
+    #[arg(long, conflicts_with = "Filter")]
+    pub all: bool,
+    /// Say no
+    #[arg(long)]
+    pub deny: bool,
+    /// Also allow this exact command for the rest of the session
+    #[arg(long, conflicts_with = "deny")]
+    pub session: bool,
+    /// A note for the team, or the answer to an agent's question
+    #[arg(long, short, value_name = "TEXT")]
+    pub message: Option<String>,
+    /// List as JSON lines
+    #[arg(long)]
+    pub json: bool,
+}
 
 /// The shortest way to name a run on a command line.
 pub fn name_of(folder: &RunFolder) -> String {

@@ -15,6 +15,8 @@ use troupe_views::{plain, status_word};
 /// Without a terminal, a run up to this size gets a line for each trial, and a larger one a line now and then.
 const LINE_FOR_EACH: u64 = 50;
 const LINE_EVERY: Duration = Duration::from_secs(2);
+/// And no run goes for longer than this without one.
+pub const LONGEST_SILENCE: Duration = Duration::from_secs(30);
 const MAX_WARNINGS: usize = 10;
 
 #[derive(Default)]
@@ -50,7 +52,7 @@ impl Progress {
             Notice::Opened { id, folder, trials } => {
                 display.say(&format!("Run {id}: {}, in {}", count(trials, "trial"), folder.path().display()));
                 display.run = Some(crate::orders::name_of(folder));
-                (display.total, display.last_line) = (Some(trials), Some(Instant::now()));
+                display.total = Some(trials);
                 display.start_bar(trials, "{spinner} {bar:28} {pos}/{len} · {msg} · {elapsed}");
             }
             Notice::LeftOut { what, paths } => {
@@ -74,6 +76,14 @@ impl Progress {
         if let Some(bar) = display.bar.as_ref().filter(|_| display.total.is_some()) {
             bar.set_position(display.stopped);
             bar.set_message(display.tally());
+        }
+    }
+
+    /// Shows a log that long trials are still at work.
+    pub fn break_silence(&self) {
+        let mut display = self.display();
+        if display.bar.is_none() && display.live > 0 && display.has_been_silent(LONGEST_SILENCE) {
+            display.say_tally();
         }
     }
 
@@ -117,6 +127,7 @@ impl Progress {
 
 impl Display {
     fn say(&mut self, line: &str) {
+        self.last_line = Some(Instant::now());
         match (&mut self.held, &self.bar) {
             (Some(held), _) => held.push(line.to_owned()),
             (_, Some(bar)) => bar.println(plain(line)),
@@ -177,12 +188,17 @@ impl Display {
                 cell.task,
                 String::from_iter(scores)
             ));
-        } else if self.bar.is_none()
-            && (done == total || self.last_line.is_none_or(|last| last.elapsed() >= LINE_EVERY))
-        {
-            self.last_line = Some(Instant::now());
-            self.say(&format!("[{done}/{total}] {}", self.tally()));
+        } else if self.bar.is_none() && (done == total || self.has_been_silent(LINE_EVERY)) {
+            self.say_tally();
         }
+    }
+
+    fn has_been_silent(&self, span: Duration) -> bool {
+        self.last_line.is_none_or(|last| last.elapsed() >= span)
+    }
+
+    fn say_tally(&mut self) {
+        self.say(&format!("[{}/{}] {}", self.stopped, self.total.unwrap_or_default(), self.tally()));
     }
 
     fn tally(&self) -> String {

@@ -119,16 +119,27 @@ fn print_categories(summary: &Summary, graders: &[&str], out: &mut dyn Write) ->
 
 /// The variants on the Pareto front, if there is a trade between score and cost to make.
 fn front(summary: &Summary, grader: &str) -> Option<String> {
-    let means = summary.variants.iter().filter_map(|variant| Some((&variant.name, variant.scores.get(grader)?)));
+    let means = summary.variants.iter().filter_map(|variant| Some((variant, variant.scores.get(grader)?)));
     let front: Vec<_> = means.filter(|(_, mean)| mean.pareto == Some(true)).collect();
     let (_, first) = front.first()?;
-    let names = front.iter().take(MAX_COMPARISONS).map(|(name, mean)| match mean.at_equal_cost {
-        Some(score) => format!("{name} ({score:.3} at equal cost)"),
-        None => name.to_string(),
+    let in_dollars = summary.cost_usd.is_some_and(|cost| cost > 0.0);
+    let each = front.iter().take(MAX_COMPARISONS).map(|(variant, mean)| {
+        let trials = variant.trials.completed.max(1);
+        let cost = variant.cost_usd.filter(|_| in_dollars).map_or_else(
+            || count(variant.input_tokens.saturating_add(variant.output_tokens) / trials, "token"),
+            |cost| dollars(Some(cost / trials as f64)),
+        );
+        let at_equal_cost = mean.at_equal_cost.map(|score| format!(", or {score:.3} on the cheapest one's budget"));
+        format!(
+            "\n  {}: {:.3} for {cost} a trial{}",
+            variant.name,
+            mean.mean.unwrap_or_default(),
+            at_equal_cost.unwrap_or_default()
+        )
     });
-    let more = if front.len() > MAX_COMPARISONS { "; …" } else { "" };
+    let more = if front.len() > MAX_COMPARISONS { "\n  …" } else { "" };
     let is_trade = front.iter().any(|(_, mean)| mean.mean != first.mean);
-    is_trade.then(|| format!("{grader}: best for their cost are {}{more}", Vec::from_iter(names).join("; ")))
+    is_trade.then(|| format!("{grader}: a higher score costs more among these{}{more}", String::from_iter(each)))
 }
 
 fn verdict(comparison: &Comparison) -> String {

@@ -1,14 +1,39 @@
 //! The commands about the gate: its policy and its audit trail.
 
 use crate::{
-    arguments::RunName,
     exit::{Exit, Failure, json_line},
+    inspect::RunName,
 };
+use std::path::PathBuf;
 use std::{io::Write, path::Path};
 use troupe_journal::Error;
 use troupe_policy::Setting;
 use troupe_scenarios::read_text;
 use troupe_views::{audit, plain};
+
+#[derive(clap::Subcommand)]
+pub enum PolicyCommand {
+    /// Say whether a command is allowed, needs confirming or is blocked, and why. It is not run
+    Check {
+        /// Add the rules in this file, as a scenario's `policy` does
+        #[arg(long, value_name = "FILE")]
+        policy: Option<PathBuf>,
+        /// Print the judgement as one JSON object
+        #[arg(long)]
+        json: bool,
+        /// The program and its arguments
+        #[arg(required = true, trailing_var_arg = true, allow_hyphen_values = true)]
+        argv: Vec<String>,
+    },
+}
+
+#[derive(clap::Subcommand)]
+pub enum AuditCommand {
+    /// Exit 1 if any record was edited, removed, reordered or cut off
+    Verify(RunName),
+    /// Write the gate's decisions as hash-chained JSON lines
+    Export(RunName),
+}
 
 pub fn check(file: Option<&Path>, argv: &[String], json: bool, out: &mut dyn Write) -> Result<Exit, Failure> {
     let more = file.map(|file| read_text(file, 16 << 20).map(|text| (file.display().to_string(), text))).transpose()?;

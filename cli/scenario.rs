@@ -1,18 +1,31 @@
 //! The commands that read a scenario and run nothing.
 
 use crate::{
-    arguments::Scenario,
     exit::{Exit, Failure, json_line},
     results::{Detectable, count, dollars, table},
 };
 use serde_json::json;
-use std::io::Write;
+use std::{io::Write, num::NonZeroUsize, path::PathBuf};
+
 use troupe_scenarios::{Estimate, Flow, Outline, Plan, Problem, Recipe, Variant, statistics};
 use troupe_views::plain;
 
+#[derive(clap::Args)]
+pub struct Scenario {
+    /// A scenario, in YAML
+    pub file: PathBuf,
+    /// Change one key of the scenario, as in `--set limits.max_parallel=4`
+    #[arg(long = "set", value_name = "PATH=VALUE")]
+    pub sets: Vec<String>,
+}
+
 impl Scenario {
     pub fn load(&self) -> Result<Plan, Problem> {
-        Plan::new(Outline::new(Recipe::read(&self.file, &self.sets)?, None)?)
+        Plan::read(&self.file, &self.sets)
+    }
+
+    pub fn load_first(&self, tasks: NonZeroUsize) -> Result<Plan, Problem> {
+        Plan::new(Outline::new(Recipe::read(&self.file, &self.sets)?, None)?.first(tasks.get())?)
     }
 }
 

@@ -1,9 +1,10 @@
 //! The commands that list, check, explain and fuse sparks.
 
+use crate::scenario::Scenario;
 use crate::{
-    arguments::{Casting, Manner, SparksCommand},
     exit::{Exit, Failure, json_line},
     launch,
+    launch::Manner,
     results::table,
 };
 use serde_json::json;
@@ -15,6 +16,60 @@ use troupe_scenarios::{Agent, Plan, Problem, Trial, read_spark, shelf, spark_fil
 use troupe_session::Event;
 use troupe_sparks::{Phase, Stack};
 use troupe_views::{Run, plain};
+
+#[derive(clap::Subcommand)]
+pub enum SparksCommand {
+    /// List the library
+    List {
+        /// The scenario whose library it is; by default, one in this folder
+        file: Option<PathBuf>,
+        /// Print a JSON list
+        #[arg(long)]
+        json: bool,
+    },
+    /// Read sparks, and exit 1 if any is broken
+    Check {
+        /// Files or folders; by default, the library
+        paths: Vec<PathBuf>,
+    },
+    /// Print an agent's system prompt and permissions, with the spark behind each part
+    Show {
+        #[command(flatten)]
+        casting: Casting,
+        /// One of perceive, recall, observe, plan, execute and learn
+        #[arg(long, default_value = "execute")]
+        phase: troupe_sparks::Phase,
+        /// Print one JSON object
+        #[arg(long)]
+        json: bool,
+    },
+    /// Have a model merge the sparks that an agent names into one, with the same permissions
+    Fuse {
+        #[command(flatten)]
+        casting: Casting,
+        /// As `provider/name`; by default, the agent's own
+        #[arg(long)]
+        model: Option<String>,
+        /// The new spark
+        #[arg(long, value_name = "FILE", default_value = "fused.spark.md")]
+        out: PathBuf,
+    },
+}
+
+#[derive(clap::Args)]
+pub struct Casting {
+    #[command(flatten)]
+    pub scenario: Scenario,
+    /// By default, the first
+    #[arg(long, value_name = "NAME")]
+    pub agent: Option<String>,
+    /// By default, the first
+    #[arg(long, value_name = "NAME")]
+    pub variant: Option<String>,
+    /// By default, the first
+    #[arg(long, value_name = "ID")]
+    pub task: Option<String>,
+}
 
 pub fn perform(command: SparksCommand, out: &mut dyn Write) -> Result<Exit, Failure> {
     match command {

@@ -1,6 +1,10 @@
-//! `troupe init`.
+//! What sets a new user up: `troupe init` and `troupe completions`.
 
-use crate::exit::{Exit, Failure};
+use crate::{
+    arguments::Arguments,
+    exit::{Exit, Failure},
+};
+use clap::CommandFactory;
 use std::{fs::File, io::Write, path::Path};
 use troupe_scenarios::{Problem, STARTERS, quote};
 
@@ -15,4 +19,11 @@ pub fn init(file: &Path, template: &str) -> Result<Exit, Failure> {
     File::create_new(file).and_then(|mut new| new.write_all(text.as_bytes())).map_err(unwritable)?;
     eprintln!("Wrote {}. To run it: troupe run {}", file.display(), quote(&file.to_string_lossy()));
     Ok(Exit::Done)
+}
+
+pub fn completions(shell: clap_complete::Shell, out: &mut dyn Write) -> Result<Exit, Failure> {
+    // Written to memory, because the generator panics at a closed pipe.
+    let mut script = Vec::new();
+    clap_complete::generate(shell, &mut Arguments::command(), "troupe", &mut script);
+    Ok(out.write_all(&script).map(|()| Exit::Done)?)
 }

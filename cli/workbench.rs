@@ -1,11 +1,11 @@
 //! `troupe serve`, `troupe tui` and `troupe chat`.
 
 use crate::{
-    arguments::{ChatArguments, Serve},
     exit::{Exit, Failure, json_line},
     launch::Attendance,
 };
 use serde_json::json;
+use std::path::PathBuf;
 use std::{
     io::{IsTerminal, Write},
     os::unix::process::CommandExt,
@@ -18,6 +18,48 @@ use troupe_host::{Address, Options, Team};
 use troupe_scenarios::Problem;
 use troupe_session::Event;
 use troupe_views::{Run, plain};
+
+#[derive(clap::Args)]
+pub struct Serve {
+    /// The scenario for chats whose client names none
+    pub file: Option<PathBuf>,
+    /// On 127.0.0.1; 0 for any that is free
+    #[arg(long, default_value_t = 7713)]
+    pub port: u16,
+    /// Print the two addresses as one JSON object
+    #[arg(long)]
+    pub json: bool,
+    /// Open the workbench in a browser
+    #[arg(long)]
+    pub open: bool,
+    /// Exit after this long with no client, no work and no terminal
+    #[arg(long, value_name = "SECONDS")]
+    pub until_idle: Option<u64>,
+}
+
+#[derive(clap::Args)]
+pub struct ChatArguments {
+    /// A scenario; by default, one coding agent
+    pub file: Option<PathBuf>,
+    /// Change one key of the scenario
+    #[arg(long = "set", value_name = "PATH=VALUE")]
+    pub sets: Vec<String>,
+    /// Chat with this agent alone, and not with the scenario's flow
+    #[arg(long, value_name = "NAME")]
+    pub agent: Option<String>,
+    /// With no scenario, as `provider/name`; by default $TROUPE_MODEL, or one that you have a key for
+    #[arg(long, conflicts_with = "file")]
+    pub model: Option<String>,
+    /// Work on a copy of the folder, and leave your own files alone
+    #[arg(long)]
+    pub private: bool,
+    /// Take one turn, print its reply and exit
+    #[arg(long, value_name = "TEXT", allow_hyphen_values = true)]
+    pub input: Option<String>,
+    /// Print that turn as one JSON object
+    #[arg(long, requires = "input")]
+    pub json: bool,
+}
 
 pub fn serve(Serve { file, port, json, open, until_idle }: Serve, out: &mut dyn Write) -> Result<Exit, Failure> {
     let (attendance, mut said) = (Attendance::new(false)?, Ok(()));

@@ -5,11 +5,13 @@
 
 mod apis;
 mod clis;
+mod docs;
 mod editors;
 mod exports;
 mod flows;
 mod gate;
 mod host;
+mod library;
 mod local;
 mod matrix;
 mod mistakes;

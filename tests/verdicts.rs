@@ -41,7 +41,7 @@ fn results_name_a_winner_or_the_tasks_that_would() {
     assert!(undecided["winner"].is_null() && undecided["tasks_needed"].as_u64() > Some(12), "{undecided}");
     assert_eq!((&results["winners"], &results["judge_cost_usd"]), (&json!({}), &json!(0.0)));
     let shown = project.troupe(&["show", "--summary"]).says("pass@2 0.50").says("category").says("would decide it");
-    shown.says("at equal cost");
+    shown.says("on the cheapest one's budget");
 
     let results = project.run(&["baseline=model=fake/half", "variants.model=[fake/slip, fake/half, fake/bad]"]).json();
     assert_eq!(

@@ -91,8 +91,8 @@ pub struct Cast {
 impl Cast {
     pub fn new(host: Host) -> Self {
         Self {
+            tools: host.custom.tools.iter().cloned().chain(troupe_tools::built_in()).collect(),
             host,
-            tools: troupe_tools::built_in(),
             endpoints: HashMap::new(),
             not_applied: BTreeMap::new(),
             is_offline: false,
@@ -102,6 +102,7 @@ impl Cast {
     /// Finds what this machine lacks for `variant`, with nothing downloaded or loaded.
     pub fn check(&mut self, variant: &Variant, plan: &Plan) -> Result<(), Problem> {
         self.host.charter.iter().try_for_each(|charter| charter.admit(variant))?;
+        self.host.custom.check(variant)?;
         variant.agents.iter().chain(variant.judges()).try_for_each(|agent| self.check_agent(agent, variant, plan))?;
         if self.host.nats.is_some() {
             preflight::check_scripts(variant, plan)
@@ -240,7 +241,7 @@ impl Cast {
         if let Some(endpoint) = self.endpoints.get(&key) {
             return Ok(endpoint.clone());
         }
-        let source = match (self.host.models.get(&provider.name), provider.api) {
+        let source = match (self.host.custom.models.get(&provider.name), provider.api) {
             // Keys and models are the workers'.
             _ if self.host.nats.is_some() => Source::Absent,
             (_, Api::Cli) => Source::Absent,

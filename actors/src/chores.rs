@@ -31,6 +31,7 @@ pub async fn perform(context: &Context, work: &Work) -> Result<Vec<Event>, Inter
                 None if let Some(judge) = grader.as_judge() => {
                     crate::judging::judge(context, *position, grader, judge).await?
                 }
+                None if let Some(rule) = grader.as_custom() => crate::custom::grade(context, grader, rule).await?,
                 None => grade(context, grader).await.and_then(|grade| context.ledger.check_room().map(|()| grade))?,
             };
             return Ok(vec![context.brief.scored(*position, grade)]);

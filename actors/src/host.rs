@@ -3,10 +3,11 @@
 use crate::{Notice, Person, Watcher};
 use std::{collections::HashMap, sync::Arc};
 use tokio_util::sync::CancellationToken;
-use troupe_models::Model;
+
 use troupe_scenarios::Problem;
 use troupe_session::{Event, TrialId};
 
+/// Why a run could not start or go on.
 #[derive(Debug, Clone, thiserror::Error)]
 pub enum Error {
     #[error(transparent)]
@@ -51,8 +52,7 @@ pub struct Host {
     pub charter: Option<Arc<crate::Charter>>,
     /// Stops the run cleanly: calls under way finish, and nothing new starts.
     pub stop: CancellationToken,
-    /// By a provider's name, a model to use in its place.
-    pub models: HashMap<String, Arc<dyn Model>>,
+    pub custom: crate::Custom,
 }
 
 impl Host {
@@ -69,7 +69,7 @@ impl Host {
             known_sparks: Arc::default(),
             waits: false,
             stop: CancellationToken::new(),
-            models: HashMap::new(),
+            custom: crate::Custom::default(),
         }
     }
 
@@ -78,4 +78,9 @@ impl Host {
             watcher(notice);
         }
     }
+}
+
+/// Ends a host's threads, once the last actors have cleared up after themselves.
+pub fn wind_down(runtime: tokio::runtime::Runtime) {
+    runtime.shutdown_timeout(std::time::Duration::from_secs(5));
 }

@@ -11,7 +11,7 @@ const SHOWN_BYTES: usize = 2000;
 
 /// `position` is the grader's.
 pub async fn judge(context: &Context, position: usize, grader: &Grader, judge: &Judge) -> Result<Grade, Interrupt> {
-    let no_score = |reason: String| Ok(Grade { score: None, reason });
+    let no_score = |reason: String| Ok(Grade::none(reason));
     let (Some(member), None) = (&context.judges.judges[position], judge.lack(&context.brief.trial.variant.agents))
     else {
         return no_score(

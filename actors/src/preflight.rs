@@ -26,6 +26,7 @@ pub fn graders(plan: &Plan, host: &Host) -> IndexMap<Text, IndexMap<String, Vec<
                 .map(str::to_owned)
                 .or_else(|| cast.check_agent(&judge.agent, variant, plan).err().map(|problem| problem.message)),
             Rule::Run(_) => guard::check_grants(variant).err().map(|problem| problem.message),
+            Rule::Custom(rule) => host.custom.grader(rule).err().map(|problem| problem.message),
             Rule::Text(_) => None,
         };
         let lacks = graders.entry(grader.name.clone()).or_default();
@@ -45,9 +46,7 @@ pub fn check_machine(variant: &Variant, plan: &Plan) -> Result<(), Problem> {
 
 /// A name with a `/` is a path already.
 pub fn on_path(program: &str) -> Option<PathBuf> {
-    let path = if program.contains('/') { ".".into() } else { std::env::var_os("PATH").unwrap_or_default() };
-    std::path::absolute(std::env::split_paths(&path).map(|folder| folder.join(program)).find(|file| file.is_file())?)
-        .ok()
+    which::which(program).ok().and_then(|file| std::path::absolute(file).ok())
 }
 
 /// A grader whose program is missing would score every trial 0.

@@ -79,7 +79,8 @@ impl Ticket {
     fn is_scored(&self, row: &Row) -> bool {
         let Panel { variant, digests } = self.panel();
         let has = |(grader, digest): (&Grader, &Digest)| {
-            let may_do_better = grader.as_judge().is_some_and(|judge| judge.lack(&self.trial.variant.agents).is_none());
+            let may_do_better = grader.as_custom().is_some()
+                || grader.as_judge().is_some_and(|judge| judge.lack(&self.trial.variant.agents).is_none());
             row.scores.iter().any(|score| {
                 score.grader == grader.name && score.digest == *digest && (score.value.is_some() || !may_do_better)
             })

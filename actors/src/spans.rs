@@ -7,13 +7,15 @@ use troupe_scenarios::Agent;
 use troupe_session::{Finish, Message, Part, Place, Reply, Row, ToolCall, ToolResult, Turn};
 use troupe_telemetry::{Array, Kind, Operation, Value, has_content, measure_call};
 
+type Attributes = Vec<(&'static str, Value)>;
+
 /// The spans that are open in one session.
 pub struct Spans {
     workflow: Operation,
     /// What every span of the trial says.
     trial: [(&'static str, String); 4],
     /// A turn is at the place past all its calls. Each comes with what it adds to `trial`.
-    open: Mutex<HashMap<Place, (Operation, Vec<(&'static str, Value)>)>>,
+    open: Mutex<HashMap<Place, (Operation, Attributes)>>,
 }
 
 /// A span, which ends when this is dropped.
@@ -63,7 +65,7 @@ impl Spans {
         kind: Kind,
         place: Place,
         parent: Option<Place>,
-        about: Vec<(&'static str, Value)>,
+        about: Attributes,
     ) -> Open<'_> {
         let mut open = locked(&self.open);
         let (parent, inherited) = parent

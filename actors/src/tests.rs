@@ -41,12 +41,17 @@ fn plan(tasks: &str) -> Plan {
     Plan::new(Outline::new(Recipe::new("test.yaml", "/".into(), scenario, &[]), None).unwrap()).unwrap()
 }
 
+fn host_of(model: &Arc<Fragile>, runtime: &tokio::runtime::Runtime) -> Host {
+    let custom = crate::Custom { models: [("p".to_owned(), model.clone() as _)].into(), ..Default::default() };
+    Host { custom, ..Host::new(runtime.handle().clone()) }
+}
+
 #[test]
 fn a_panic_restarts_the_agent_in_mid_turn_or_fails_only_its_trial() {
     let plan = plan("['0', '2', '99']");
     let (model, out) = (Arc::new(Fragile::default()), tempfile::tempdir().unwrap());
     let runtime = tokio::runtime::Runtime::new().unwrap();
-    let host = Host { models: [("p".to_owned(), model.clone() as _)].into(), ..Host::new(runtime.handle().clone()) };
+    let host = host_of(&model, &runtime);
     let folder = start(plan, Some(out.path()), &host).unwrap();
 
     let rows: Vec<Row> = Reader::open(&folder).unwrap().rows().map(Result::unwrap).collect();
@@ -80,7 +85,7 @@ fn a_journal_cut_at_any_byte_opens_and_resumes() {
     let (model, out) =
         (Arc::new(Fragile::default()), tempfile::tempdir_in("/dev/shm").or_else(|_| tempfile::tempdir()).unwrap());
     let runtime = tokio::runtime::Runtime::new().unwrap();
-    let host = Host { models: [("p".to_owned(), model.clone() as _)].into(), ..Host::new(runtime.handle().clone()) };
+    let host = host_of(&model, &runtime);
     let folder: RunFolder = start(plan, Some(out.path()), &host).unwrap();
     let whole = ["journal", "head", "index"].map(|name| (folder.file(name), std::fs::read(folder.file(name)).unwrap()));
     let row = || Reader::open(&folder).unwrap().rows().next().map(Result::unwrap).unwrap_or_default();

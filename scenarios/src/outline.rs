@@ -4,6 +4,7 @@ use crate::{
     Change, Node, Problem, Recipe, Tasks,
     matrix::{self, Axis, Point},
     recipe::assign,
+    schema::stray_key,
     tasks, variant,
 };
 use std::path::{Path, PathBuf};
@@ -34,7 +35,7 @@ impl Outline {
         let mut scenario = recipe.document()?;
         let keys = || RUN_KEYS.into_iter().chain(variant::KEYS);
         if let Some((key, node)) = scenario.entries().find(|(key, _)| !keys().any(|known| known == *key)) {
-            return Err(Problem::unknown("key", key, keys()).at(&node.key_origin));
+            return Err(stray_key(key, &scenario, keys()).at(&node.key_origin));
         }
         let [name, _, tasks, variants, repeats, require, baseline] =
             RUN_KEYS.map(|key| scenario.remove(key).unwrap_or_default());
@@ -94,6 +95,11 @@ impl Outline {
         Ok(())
     }
 
+    /// A pilot: only the first `count` tasks.
+    pub fn first(self, count: usize) -> Result<Self, Problem> {
+        Ok(Self { tasks: self.tasks.first(count)?, ..self })
+    }
+
     pub fn trials(&self) -> u64 {
         (self.points.len() as u64 * self.tasks.count()).saturating_mul(self.repeats.into())
     }
@@ -122,7 +128,7 @@ fn assign_within(scenario: &mut Node, sets: &[String], more: &[&str], help: &str
             false if is_key => {
                 return Err(node.key_origin.problem(format_args!("`{}` cannot be set here", path[0])).help(help));
             }
-            false => return Err(Problem::unknown("key", path[0], TEAM.iter().chain(more)).at(&node.key_origin)),
+            false => return Err(stray_key(path[0], scenario, TEAM.iter().chain(more)).at(&node.key_origin)),
         }
     }
     Ok(())

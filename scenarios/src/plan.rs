@@ -38,6 +38,11 @@ pub struct Trial {
 }
 
 impl Plan {
+    /// Of the scenario in `file`, with each `path=value` of `sets`.
+    pub fn read(file: &std::path::Path, sets: &[String]) -> Result<Self, Problem> {
+        Self::new(Outline::new(Recipe::read(file, sets)?, None)?)
+    }
+
     pub fn new(outline: Outline) -> Result<Self, Problem> {
         let Outline { mut recipe, name, points, tasks, task_file, repeats, axes, require, baseline, group_by } =
             outline;

@@ -13,8 +13,16 @@ pub enum Api {
     Anthropic,
     Scripted,
     Local,
+    /// Given by the Rust program that runs the scenario.
+    Custom,
     #[serde(skip_deserializing)]
     Cli,
+}
+
+impl Api {
+    pub fn is_http(self) -> bool {
+        matches!(self, Self::OpenaiChat | Self::OpenaiResponses | Self::Anthropic)
+    }
 }
 
 /// Limits that all of a run's calls to one provider share.
@@ -161,9 +169,9 @@ impl Provider {
         let no_api = || node.problem(format_args!("the provider `{name}` has no `api`")).help("add `api: openai-chat`");
         let api = spec.api.or(built_in.map(|built_in| built_in.api)).ok_or_else(no_api)?;
         // A built-in provider's key goes only to its own address.
-        let built_in = built_in.filter(|_| spec.base_url.is_none() && !matches!(api, Api::Scripted | Api::Local));
+        let built_in = built_in.filter(|_| spec.base_url.is_none() && api.is_http());
         let base_url = spec.base_url.or_else(|| built_in?.base_url.map(str::to_owned));
-        if base_url.is_none() && !matches!(api, Api::Scripted | Api::Local) {
+        if base_url.is_none() && api.is_http() {
             let problem = node.problem(format_args!("the provider `{name}` has no `base_url`"));
             return Err(problem.help("add its address, such as `base_url: http://127.0.0.1:8080/v1`"));
         }

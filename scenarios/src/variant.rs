@@ -87,7 +87,7 @@ impl Variant {
         let Point { name, group, axes, values, scenario } = point;
         if let Some((key, node)) = scenario.entries().find(|(key, _)| *key != "input" && !KEYS.contains(&key.as_str()))
         {
-            return Err(Problem::unknown("key", key, KEYS).at(&node.key_origin));
+            return Err(crate::schema::stray_key(key, &scenario, KEYS).at(&node.key_origin));
         }
         let absent = Node::default();
         let [providers, agents, workspace, flow, _, limits, graders, keep_artifacts, context, labels, safety @ ..] =
@@ -145,7 +145,11 @@ impl Variant {
         let grader = |(name, node): (&String, &Node)| {
             Grader::resolve(name, node, &mut |judge| Agent::resolve(name, judge, providers, &absent, library))
         };
-        let graders = graders.entries().map(grader).collect::<Result<_, _>>()?;
+        // `--set graders.NAME=null` leaves one out. In the file, an empty grader is a mistake.
+        let is_kept = |(_, node): &(&String, &Node)| {
+            !(node.place().is_argument() && matches!(node.typed(), Ok(None::<IgnoredAny>)))
+        };
+        let graders = graders.entries().filter(is_kept).map(grader).collect::<Result<_, _>>()?;
         let presets = || cast.iter().map(|agent| agent.preset_limits);
         let max_turns = spec.max_turns.or(presets().filter_map(|limits| limits.max_turns).min());
         let max_tokens = spec.max_tokens.or(presets().filter_map(|limits| limits.max_tokens).min());

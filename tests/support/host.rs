@@ -206,6 +206,16 @@ impl Screen {
         self
     }
 
+    /// It draws or prints something, and then does not end by itself.
+    #[track_caller]
+    pub fn stays_up(&mut self) {
+        super::eventually("something on the screen", || {
+            let watched = wait(self.0.watch(&Until::Still(Duration::from_millis(500)), PATIENCE)).unwrap();
+            assert_eq!(watched, Watched::Met, "{}", self.0.visible());
+            !self.0.visible().trim().is_empty()
+        });
+    }
+
     pub fn exit(&mut self) -> Watched {
         wait(self.0.watch(&Until::Still(PATIENCE), PATIENCE)).unwrap()
     }

@@ -177,6 +177,10 @@ impl Passage<'_> {
                     .await
                     .map(told)
             }
+            Request::Custom { work, .. } => match context.work(longest, work).await {
+                Err(Interrupt::Stalled(_)) => Ok(Err("the tool did not answer in time".into())),
+                answered => answered,
+            },
             Request::Delegate { agent, task } => {
                 Ok(Ok(Box::pin(context.delegate(self.turn, self.tools, self.place, &agent, &task)).await?.to_string()))
             }

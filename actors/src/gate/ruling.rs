@@ -75,6 +75,12 @@ impl Ruling {
                 is_enforced: guard.is_enforced(),
                 ..Self::new(Level::Allow, "toolbox", "the scenario gives this program, and it runs in the sandbox")
             },
+            Request::Custom { arguments, only_reads, .. } => Self {
+                subject: arguments.clone(),
+                has_effect: !only_reads,
+                is_enforced: false,
+                ..Self::new(Level::Allow, "custom", "the program that runs troupe gives this tool")
+            },
             Request::Remember { text, .. } => {
                 Self { subject: text.clone(), ..Self::new(Level::Allow, "memory", "a note waits for a person") }
             }

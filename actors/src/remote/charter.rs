@@ -1,7 +1,7 @@
 //! What a worker's operator allows. A scenario that is sent to the worker gets nothing beyond it.
 
 use std::path::{Path, PathBuf};
-use troupe_scenarios::{Agent, Api, Grants, Problem, Provider, Transport, Variant};
+use troupe_scenarios::{Agent, Grants, Problem, Provider, Transport, Variant};
 use url::Url;
 
 /// One that may be called, with the variable that holds its key.
@@ -111,9 +111,9 @@ impl Charter {
 
     /// As this worker calls it: the operator says which key goes to an address, and not the scenario.
     pub(crate) fn provider(&self, provider: &Provider) -> Result<Provider, Problem> {
-        let is_own = provider.is_built_in() && !provider.headers.keys().any(names_a_host);
+        let is_own = provider.is_built_in() && !provider.headers.keys().any(|header| names_a_host(header));
         match &provider.base_url {
-            Some(url) if !is_own && !matches!(provider.api, Api::Scripted | Api::Local | Api::Cli) => {
+            Some(url) if !is_own && provider.api.is_http() => {
                 let api_key_env = self.key_at(url, &provider.api_key_env, provider.headers.keys())?;
                 Ok(Provider { api_key_env, base_url_env: None, ..provider.clone() })
             }
@@ -142,6 +142,6 @@ impl Charter {
     }
 }
 
-fn names_a_host(header: &String) -> bool {
+fn names_a_host(header: &str) -> bool {
     ["host", "forwarded", "url"].iter().any(|word| header.to_ascii_lowercase().contains(word))
 }

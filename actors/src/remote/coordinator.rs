@@ -95,9 +95,10 @@ impl Coordinator {
             coordinator.publish().await.map(|()| requests)
         });
         let (mut tasks, router) = (locked(&coordinator.tasks), coordinator.clone());
-        let route = requests
-            .map_err(unsent)?
-            .for_each(move |(request, responder)| std::future::ready(router.route(&request, responder)));
+        let route = requests.map_err(unsent)?.for_each(move |(request, responder)| {
+            router.route(&request, responder);
+            std::future::ready(())
+        });
         tasks.spawn_on(route, &run.host.runtime);
         tasks.spawn_on(coordinator.clone().keep_offering(), &run.host.runtime);
         drop(tasks);

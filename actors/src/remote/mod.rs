@@ -5,6 +5,7 @@
 //! session, on a [`Lease`] in place of a journal.
 
 mod charter;
+mod claims;
 mod coordinator;
 mod lease;
 mod messages;

@@ -1,21 +1,18 @@
-//! Stands for a session that a worker runs. It lets one worker at a time write the trial, and holds what that one claims.
+//! Stands for a session that a worker runs. It lets one worker at a time write the trial.
 
 use super::{
     Coordinator,
-    messages::{Assignment, Files, Need, Release, Reply, Wish, counted, encoded},
+    claims::Claims,
+    messages::{Assignment, Files, Reply, Wish, counted, encoded},
     parcel::snapshots,
 };
-use crate::{budget::Claim, ledger::Ledger, queue::Ticket};
+use crate::{ledger::Ledger, queue::Ticket};
 use ractor::{Actor, ActorId, ActorProcessingErr, ActorRef};
 use std::{
-    collections::HashMap,
     sync::{Arc, atomic::Ordering::Relaxed},
     time::{Duration, Instant},
 };
-use tokio::{
-    sync::{oneshot, watch},
-    task::JoinSet,
-};
+use tokio::task::JoinSet;
 use troupe_nats::Responder;
 use troupe_session::{Event, Status};
 use troupe_telemetry::{Kind, Operation};
@@ -34,6 +31,7 @@ pub struct Understudy {
     pub ledger: Arc<Ledger>,
 }
 
+#[expect(clippy::large_enum_variant, reason = "ractor boxes each message")]
 pub enum Message {
     Wish(u64, Wish, Responder),
     Tick,
@@ -57,7 +55,7 @@ struct Holder {
     name: String,
     heard: Option<Instant>,
     has_written: bool,
-    claims: HashMap<u64, (watch::Receiver<Option<Reply>>, oneshot::Sender<Release>)>,
+    claims: Claims,
 }
 
 impl Drop for Part {
@@ -106,7 +104,9 @@ impl Actor for Understudy {
         let count = part.count;
         match message {
             Message::Wish(lease, Wish::Claim(number, need), responder) if self.is_holder(part, lease) => {
-                self.claim(part, number, need, responder)
+                if let Some(holder) = &mut part.holder {
+                    holder.claims.ask((&self.coordinator, &self.ticket.cell), number, need, responder, &mut part.tasks);
+                }
             }
             // After an error the worker gets no answer, and asks again.
             Message::Wish(lease, wish, responder) => {
@@ -190,13 +190,8 @@ impl Understudy {
                 }
             }
             Wish::Claim(..) if may_adopt => return Err("its sign of life comes first".into()),
-            Wish::Release(number, release) if is_holder => {
-                part.holder
-                    .as_mut()
-                    .and_then(|holder| holder.claims.remove(&number))
-                    .into_iter()
-                    .zip([release])
-                    .for_each(|((_, end), release)| drop(end.send(release)));
+            Wish::Release(number, release) if is_holder && let Some(holder) = &mut part.holder => {
+                holder.claims.release(number, release)
             }
             Wish::Release(..) => {}
             Wish::Leave(cap) if is_holder => {
@@ -286,73 +281,6 @@ impl Understudy {
         self.ledger.relay(worked_ms, &events).map_err(|_| "the journal cannot be written")?;
         part.count += counted(&events).count();
         Ok(true)
-    }
-
-    /// A claim that is asked for again keeps its place in line.
-    fn claim(&self, part: &mut Part, number: u64, need: Need, responder: Responder) {
-        let (Some(holder), tasks) = (&mut part.holder, &mut part.tasks) else { return };
-        let (granted, _) = holder.claims.entry(number).or_insert_with(|| {
-            let ((grant, granted), (release, released)) = (watch::channel(None), oneshot::channel());
-            tasks.spawn(hold(self.coordinator.clone(), self.ticket.cell.clone(), need, grant, released));
-            (granted, release)
-        });
-        let mut granted = granted.clone();
-        tasks.spawn(async move {
-            let reply = tokio::time::timeout(SILENCE, granted.wait_for(Option::is_some))
-                .await
-                .ok()
-                .and_then(|reply| reply.ok()?.clone());
-            if let Some(reply) = reply {
-                responder.answer(&encoded(&reply)).await;
-            }
-        });
-    }
-}
-
-/// Meets `need`, and keeps what it took until `released`, or until the lease has ended.
-async fn hold(
-    coordinator: Arc<Coordinator>,
-    cell: troupe_session::Cell,
-    need: Need,
-    grant: watch::Sender<Option<Reply>>,
-    mut released: oneshot::Receiver<Release>,
-) {
-    let run = &coordinator.post.run;
-    let (mut permit, mut reservation) = (None, None);
-    let meet = async {
-        match (need, run.budget.get()) {
-            (Need::Admission { endpoint, tokens }, _) => Reply::Admitted(match coordinator.endpoints.get(&endpoint) {
-                Some(endpoint) => endpoint.admit(tokens).await.map(|given| permit = Some(given)),
-                None => Ok(()),
-            }),
-            (Need::Dollars { model, price, input, output, may_shorten }, Some(budget)) => {
-                let reserved = budget.reserve(&Claim { model: &model, price, input, output, may_shorten }).await;
-                let reserved = reserved.inspect_err(|why| run.stop_at_cap(why));
-                Reply::Reserved(
-                    reserved.map(|given| reservation.insert(given)).map(|given| (given.dollars, given.shortened_to)),
-                )
-            }
-            (Need::Dollars { .. }, None) => Reply::Reserved(Ok((0.0, None))),
-            (Need::Answer(question), _) => Reply::Answered(match &run.host.person {
-                Some(person) => person.ask(&cell, &question).await,
-                None => None,
-            }),
-        }
-    };
-    tokio::select! {
-        reply = meet => drop(grant.send_replace(Some(reply))),
-        _ = &mut released => return,
-    }
-    match released.await {
-        // A key that one worker lacks is no reason to stop the others.
-        Ok(Release::Ended(crate::admission::Ending::Barred(_))) => {}
-        Ok(Release::Ended(ending)) => {
-            permit.iter_mut().zip([ending]).for_each(|(permit, ending)| permit.ending = ending)
-        }
-        Ok(Release::Billed(Some((cost, usage)))) => {
-            reservation.into_iter().for_each(|reservation| reservation.settle(cost, usage))
-        }
-        _ => {}
     }
 }
 

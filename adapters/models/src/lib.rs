@@ -32,6 +32,10 @@ pub fn connect(provider: &Provider) -> Result<Arc<dyn Model>, Problem> {
         Api::OpenaiChat => http::connect::<openai_chat::OpenaiChat>(provider),
         Api::OpenaiResponses => http::connect::<openai_responses::OpenaiResponses>(provider),
         Api::Anthropic => http::connect::<anthropic::Anthropic>(provider),
+        Api::Custom => {
+            let problem = provider.origin.problem(format_args!("this program has no provider `{}`", provider.name));
+            Err(problem.help("run the scenario from the Rust program that gives it, by `Troupe::provider`"))
+        }
         Api::Scripted | Api::Local | Api::Cli => Err(provider.origin.problem("this provider is not reached over HTTP")),
     }
 }

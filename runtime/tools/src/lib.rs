@@ -2,6 +2,7 @@
 
 mod apply_patch;
 mod ask_human;
+mod custom;
 mod delegate;
 mod edit_file;
 mod list_files;
@@ -22,6 +23,7 @@ pub use tool::{Access, FileWork, MAX_OUTPUT, Request, Tool, bound, parse};
 
 use std::sync::Arc;
 
+pub use custom::{CustomTool, CustomWork};
 pub use delegate::Delegate;
 pub use ssh::Ssh;
 pub use toolbox::ToolboxTool;

@@ -50,6 +50,11 @@ pub enum Request {
         agent: String,
         task: String,
     },
+    Custom {
+        arguments: String,
+        only_reads: bool,
+        work: crate::CustomWork,
+    },
     /// `server` is a position among the agent's servers.
     Mcp {
         server: usize,

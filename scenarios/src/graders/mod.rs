@@ -5,7 +5,7 @@ mod number;
 mod run;
 mod text;
 
-use crate::{Agent, Digest, Node, Problem, Scope, Template};
+use crate::{Agent, Digest, Node, Origin, Problem, Scope, Template};
 use serde::Serialize;
 use std::sync::Arc;
 use text::TextRule;
@@ -31,6 +31,15 @@ pub enum Rule {
     Text(TextRule),
     Run(Box<RunRule>),
     Judge(Box<Judge>),
+    Custom(CustomRule),
+}
+
+/// A grader that the Rust program which runs the scenario gives.
+#[derive(Debug, Serialize)]
+pub struct CustomRule {
+    pub name: String,
+    #[serde(skip)]
+    pub origin: Origin,
 }
 
 /// A score, and why. A trial that could not be judged has a reason and no score.
@@ -47,7 +56,7 @@ impl Grader {
         node: &Node,
         cast: &mut dyn FnMut(&Node) -> Result<Agent, Problem>,
     ) -> Result<Self, Problem> {
-        let kinds = || TextRule::KINDS.into_iter().chain(["run", "judge"]);
+        let kinds = || TextRule::KINDS.into_iter().chain(["run", "judge", "custom"]);
         let options = RunRule::OPTIONS.into_iter().filter(|_| node.get("run").is_some()).chain(["extract"]);
         let options = options.chain(Judge::OPTIONS.into_iter().filter(|_| node.get("judge").is_some()));
         let keys: Vec<&str> = kinds().chain(options).collect();
@@ -57,6 +66,9 @@ impl Grader {
         let rule = match Vec::from_iter(node.entries().filter(|(key, _)| kinds().any(|kind| kind == *key)))[..] {
             [(kind, command)] if kind == "run" => Rule::Run(RunRule::new(node, command)?.into()),
             [(kind, rubric)] if kind == "judge" => Rule::Judge(Judge::new(node, rubric, cast)?.into()),
+            [(kind, name)] if kind == "custom" => {
+                Rule::Custom(CustomRule { name: name.typed()?, origin: name.place().clone() })
+            }
             [(kind, target)] => Rule::Text(TextRule::new(kind, target)?),
             _ => {
                 let problem = node.problem(format_args!("the grader `{name}` needs exactly one kind"));
@@ -74,6 +86,10 @@ impl Grader {
 
     pub fn as_judge(&self) -> Option<&Judge> {
         if let Rule::Judge(judge) = &self.rule { Some(judge) } else { None }
+    }
+
+    pub fn as_custom(&self) -> Option<&CustomRule> {
+        if let Rule::Custom(rule) = &self.rule { Some(rule) } else { None }
     }
 
     pub(crate) fn templates(&self) -> impl Iterator<Item = &Template> {
@@ -100,7 +116,7 @@ impl Grader {
     /// The part of `output` to judge, or else the grade.
     pub fn judged_part<'a>(&self, output: &'a str, scope: &Scope) -> Result<&'a str, Grade> {
         let Some(pattern) = &self.extract else { return Ok(output) };
-        let nothing = || Grade { score: Some(0.0), reason: "`extract` matches nothing in the output".to_owned() };
+        let nothing = || Grade::new(0.0, "`extract` matches nothing in the output");
         pattern.last_match(output, scope)?.ok_or_else(nothing)
     }
 
@@ -109,15 +125,26 @@ impl Grader {
         let Rule::Text(rule) = &self.rule else { return None };
         let judge = || {
             let (passed, reason) = rule.passes(self.judged_part(output, scope)?, scope)?;
-            Ok(Grade { score: Some(f64::from(u8::from(passed))), reason })
+            Ok(Grade::new(f64::from(u8::from(passed)), reason))
         };
         Some(judge().unwrap_or_else(|grade| grade))
     }
 }
 
+impl Grade {
+    pub fn new(score: f64, reason: impl Into<String>) -> Self {
+        Self { score: Some(score), reason: reason.into() }
+    }
+
+    /// For a trial that could not be judged. It is left out of the means, and judged again at the next resume.
+    pub fn none(reason: impl Into<String>) -> Self {
+        Self { score: None, reason: reason.into() }
+    }
+}
+
 impl From<Problem> for Grade {
     fn from(problem: Problem) -> Self {
-        Self { score: None, reason: problem.message }
+        Self::none(problem.message)
     }
 }
 

@@ -94,6 +94,12 @@ impl Tasks {
         spool.finish()
     }
 
+    pub(crate) fn first(&self, count: usize) -> Result<Self, Problem> {
+        let mut spool = Spool::new();
+        self.iter().take(count).try_for_each(|task| spool.push(&task))?;
+        spool.finish()
+    }
+
     pub fn count(&self) -> u64 {
         self.count
     }

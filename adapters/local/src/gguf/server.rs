@@ -43,16 +43,10 @@ pub(super) struct Process {
 pub(super) struct End(watch::Receiver<Option<String>>);
 
 pub(crate) fn program() -> Result<PathBuf, LoadError> {
-    let runs =
-        |path: &PathBuf| path.metadata().is_ok_and(|file| file.is_file() && file.permissions().mode() & 0o111 != 0);
-    match std::env::var_os("TROUPE_LLAMA_SERVER").filter(|path| !path.is_empty()).map(PathBuf::from) {
-        Some(path) if runs(&path) => Ok(Path::new(".").join(path)),
-        Some(path) => Err(LoadError::NoLlamaServer(format!("{} is not a program", path.display()))),
-        None => std::env::split_paths(&std::env::var_os("PATH").unwrap_or_default())
-            .map(|folder| folder.join("llama-server"))
-            .find(runs)
-            .ok_or_else(|| LoadError::NoLlamaServer("it is not on PATH".into())),
-    }
+    let named = std::env::var("TROUPE_LLAMA_SERVER").ok().filter(|path| !path.is_empty());
+    which::which(named.as_deref().unwrap_or("llama-server")).map_err(|_| {
+        LoadError::NoLlamaServer(named.map_or("it is not on PATH".into(), |path| format!("{path} is not a program")))
+    })
 }
 
 impl Server {

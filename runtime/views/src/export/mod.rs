@@ -60,6 +60,11 @@ impl<'a> Export<'a> {
         self.rows().try_for_each(|row| json_line(out, &self.line(&row?)?))
     }
 
+    pub fn into_lines(mut self) -> impl Iterator<Item = Result<TrialLine, Error>> {
+        let (reader, trials) = (&self.run.reader, std::mem::take(&mut self.trials));
+        trials.into_iter().filter_map(|trial| reader.row(trial).transpose()).map(move |row| self.line(&row?))
+    }
+
     pub(crate) fn rows(&self) -> impl Iterator<Item = Result<Row, Error>> {
         self.rows_of(&self.trials)
     }
