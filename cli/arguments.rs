@@ -1,11 +1,12 @@
 //! The commands. Arguments that several share, or that come in numbers, are beside the code that reads them.
 
 use crate::{
+    approve::Approve,
     export::Format,
     inspect::{Filter, RunName},
     launch::{Destination, Manner},
     memory::MemoryCommand,
-    orders::{Approve, Target},
+    orders::Target,
     safety::{AuditCommand, PolicyCommand},
     scenario::Scenario,
     sparks::SparksCommand,

@@ -1,5 +1,6 @@
 //! The `troupe` command: arguments and printing, with no logic of its own.
 
+mod approve;
 mod arguments;
 mod compare;
 mod doctor;
@@ -71,7 +72,7 @@ fn dispatch(command: Command, out: &mut dyn Write) -> Result<Exit, Failure> {
         }
         Command::Pause(target) => orders::stop(target, Order::Pause, "Paused"),
         Command::Cancel(target) => orders::stop(target, Order::Cancel, "Cancelled"),
-        Command::Approve(approve) => orders::approve(&approve, out),
+        Command::Approve(approve) => approve.perform(out),
         Command::Acp { scenario, agent } => editor::serve(&scenario, agent.as_deref()),
         Command::Chat(chat) => workbench::chat(chat, out),
         Command::Tui => workbench::tui(&Default::default(), false),

@@ -100,7 +100,7 @@ fn a_run_fills_its_grid_and_a_trial_shows_its_diff_and_has_a_terminal() {
     screen.shows("0/2").shows("running").keys("\r").shows("model=lab/two").shows("execute");
     latch.open();
     run.finish().exits(0);
-    screen.shows("✓").shows("g 1.000").keys("\r").shows("+a new line").shows("right ·]0;title");
+    screen.shows("✓").shows("g 1.000").keys("\r").shows("+a new line").shows(r"right \u{1b}]0;title");
     screen.keys("/tools\r").shows("run_command").keys("/sparks\r").shows("[coding]");
     screen.keys("\x14").shows("stays with the host").keys("kept=$(rev made)\r\x14").shows("Enter send");
     screen.keys("\x14").shows("stays with the host").keys("echo $kept\r").shows("enil wen a");

@@ -4,14 +4,15 @@ use crate::{
     Agent, Command, Digest, Flow, Grader, Node, Origin, Problem, Safety, Scope, StepKind, Template, Workspace, agent,
     document::Value,
     library::Library,
+    limits::{self, Limits},
     matrix::Point,
-    provider::{Provider, Span},
+    provider::Provider,
 };
 use indexmap::IndexMap;
 use minijinja::value::Serde;
-use serde::{Deserialize, Serialize, de::IgnoredAny};
+use serde::de::IgnoredAny;
 use serde_json::{Value as Json, json};
-use std::{sync::Arc, time::Duration};
+use std::sync::Arc;
 
 /// Top-level keys that a variant can change.
 pub(crate) const KEYS: [&str; 14] = [
@@ -60,26 +61,50 @@ pub struct Variant {
     pub(crate) reads_task_id: bool,
 }
 
-/// For each trial.
-#[derive(Debug, Clone, Copy, Serialize)]
-pub struct Limits {
-    /// Model calls.
-    pub max_turns: u32,
-    pub max_tokens: Option<u64>,
-    pub timeout: Option<Duration>,
-    /// For one command.
-    pub command_timeout: Duration,
-}
+/// The flow, and the agents that it casts with their delegates.
+fn cast(
+    scenario: &Node,
+    [agents, flow, providers, context, workspace]: [&Node; 5],
+    library: &mut Library,
+) -> Result<(Vec<Agent>, Flow), Problem> {
+    let specs = agents.typed::<IndexMap<String, agent::Spec>>()?;
+    if specs.is_empty() {
+        return Err(agents
+            .problem("the scenario has no agents")
+            .help("add `agents: {solver: {model: openai/gpt-5-mini}}`"));
+    }
 
-#[derive(Deserialize)]
-#[serde(deny_unknown_fields)]
-struct LimitsSpec {
-    max_parallel: Option<u32>,
-    max_cost: Option<f64>,
-    max_turns: Option<u32>,
-    max_tokens: Option<u64>,
-    timeout: Option<Span>,
-    command_timeout: Option<Span>,
+    let source = workspace.get("copy").or(workspace.get("git")).and_then(Node::as_text);
+    library.workspace = source.filter(|source| !source.contains("{{")).map(|source| library.recipe.locate(source));
+    let mut cast = Vec::<Agent>::new();
+    let mut enlist = |cast: &mut Vec<Agent>, name: &str, origin: &Origin| {
+        if let Some(position) = cast.iter().position(|agent| *agent.name == *name) {
+            return Ok(position);
+        }
+        let node = agents.entries().find(|(known, _)| *known == name);
+        let (_, node) = node.ok_or_else(|| Problem::unknown("agent", name, specs.keys()).at(origin))?;
+        cast.push(Agent::resolve(name, node, providers, context, library)?);
+        Ok(cast.len() - 1)
+    };
+    let mut flow = flow.clone();
+    if let (Value::Null, [only]) = (&flow.value, &Vec::from_iter(specs.keys())[..]) {
+        flow.set(&["execute"], Node { value: Value::Text((*only).clone()), ..agents.clone() })?;
+    }
+    let mut flow = Flow::resolve(&flow, scenario.get("result"), &mut |name, origin| enlist(&mut cast, name, origin))?;
+    let mut next = 0;
+    while let Some(delegates) = cast.get(next).map(|agent| agent.delegates.clone()) {
+        for (name, origin) in &delegates {
+            let position = enlist(&mut cast, name, origin)?;
+            if cast[position].cli.is_some() {
+                let problem =
+                    origin.problem(format_args!("`{name}` is a CLI, which cannot be held to its parent's tools"));
+                return Err(problem.help("give it a step of its own"));
+            }
+        }
+        next += 1;
+    }
+    flow.order_conflicts(&cast);
+    Ok((cast, flow))
 }
 
 impl Variant {
@@ -97,50 +122,11 @@ impl Variant {
         for name in providers.typed::<IndexMap<String, IgnoredAny>>()?.keys() {
             key_variables.extend(Provider::resolve(name, providers, providers.place())?.api_key_env);
         }
-        let specs = agents.typed::<IndexMap<String, agent::Spec>>()?;
-        if specs.is_empty() {
-            return Err(agents
-                .problem("the scenario has no agents")
-                .help("add `agents: {solver: {model: openai/gpt-5-mini}}`"));
-        }
-
-        let source = workspace.get("copy").or(workspace.get("git")).and_then(Node::as_text);
-        library.workspace = source.filter(|source| !source.contains("{{")).map(|source| library.recipe.locate(source));
-        let mut cast = Vec::<Agent>::new();
-        let mut enlist = |cast: &mut Vec<Agent>, name: &str, origin: &Origin| {
-            if let Some(position) = cast.iter().position(|agent| *agent.name == *name) {
-                return Ok(position);
-            }
-            let node = agents.entries().find(|(known, _)| *known == name);
-            let (_, node) = node.ok_or_else(|| Problem::unknown("agent", name, specs.keys()).at(origin))?;
-            cast.push(Agent::resolve(name, node, providers, context, library)?);
-            Ok(cast.len() - 1)
-        };
-        let mut flow = flow.clone();
-        if let (Value::Null, [only]) = (&flow.value, &Vec::from_iter(specs.keys())[..]) {
-            flow.set(&["execute"], Node { value: Value::Text((*only).clone()), ..agents.clone() })?;
-        }
-        let mut flow =
-            Flow::resolve(&flow, scenario.get("result"), &mut |name, origin| enlist(&mut cast, name, origin))?;
-        let mut next = 0;
-        while let Some(delegates) = cast.get(next).map(|agent| agent.delegates.clone()) {
-            for (name, origin) in &delegates {
-                let position = enlist(&mut cast, name, origin)?;
-                if cast[position].cli.is_some() {
-                    let problem =
-                        origin.problem(format_args!("`{name}` is a CLI, which cannot be held to its parent's tools"));
-                    return Err(problem.help("give it a step of its own"));
-                }
-            }
-            next += 1;
-        }
-        flow.order_conflicts(&cast);
-
+        let (cast, flow) = cast(&scenario, [agents, flow, providers, context, workspace], library)?;
         key_variables
             .extend(cast.iter().flat_map(|agent| &agent.mcp).filter_map(|server| server.key_variable().cloned()));
 
-        let spec: LimitsSpec = limits.typed()?;
-        limits.refuse_zero(&["max_parallel", "max_turns", "max_tokens"])?;
+        let (limits, run_limits) = limits::resolve(limits, &cast)?;
         graders.typed::<IndexMap<String, IgnoredAny>>()?;
         let grader = |(name, node): (&String, &Node)| {
             Grader::resolve(name, node, &mut |judge| Agent::resolve(name, judge, providers, &absent, library))
@@ -150,9 +136,6 @@ impl Variant {
             !(node.place().is_argument() && matches!(node.typed(), Ok(None::<IgnoredAny>)))
         };
         let graders = graders.entries().filter(is_kept).map(grader).collect::<Result<_, _>>()?;
-        let presets = || cast.iter().map(|agent| agent.preset_limits);
-        let max_turns = spec.max_turns.or(presets().filter_map(|limits| limits.max_turns).min());
-        let max_tokens = spec.max_tokens.or(presets().filter_map(|limits| limits.max_tokens).min());
         let mut variant = Self {
             name: name.into(),
             group: group.into(),
@@ -163,16 +146,11 @@ impl Variant {
             workspace: Workspace::resolve(workspace, keep_artifacts)?,
             safety: Safety::resolve(safety, library.recipe)?,
             labels: labels.typed()?,
-            limits: Limits {
-                max_turns: max_turns.unwrap_or(100),
-                max_tokens,
-                timeout: spec.timeout.map(|span| span.0),
-                command_timeout: spec.command_timeout.map_or(Duration::from_secs(600), |span| span.0),
-            },
+            limits,
             graders,
             key_variables,
-            max_cost: spec.max_cost,
-            max_parallel: spec.max_parallel.unwrap_or(8) as usize,
+            max_cost: run_limits.max_cost,
+            max_parallel: run_limits.max_parallel,
             input: scenario.get("input").map(Template::of).transpose()?,
             scope: Scope::default().with("variant", Serde(&values)),
             values,

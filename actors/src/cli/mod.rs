@@ -2,6 +2,7 @@
 
 mod billing;
 pub mod install;
+mod listening;
 mod minutes;
 mod past;
 mod process;
@@ -12,17 +13,15 @@ use crate::{agent::digest, attachments, cast::Member, context::Context, gate::Pa
 use minutes::Minutes;
 use past::Past;
 use process::Process;
-use std::time::Duration;
-use troupe_acp::{Ask, Ending, Failure, Happening};
+
+use troupe_acp::{Ending, Failure};
 use troupe_scenarios::{Agent, Cli};
-use troupe_session::{Answer, Event, Finish, Part, Place, Text, ToolCall, Turn, text_of};
+use troupe_session::{Answer, Event, Finish, Part, Place, Text, ToolCall, Turn, as_text, conversation, text_of};
 
 const INTERRUPTED: &str = include_str!("../../prompts/interrupted.md");
 const RESTORED: &str = include_str!("../../prompts/restored.md");
 const DENIED: &str = include_str!("../../prompts/denied.md");
 const EARLIER: &str = include_str!("../../prompts/earlier.md");
-/// How long a CLI that is out of time has to say what it used.
-const GRACE: Duration = Duration::from_secs(5);
 /// How many times one turn is continued after a denial has ended it.
 const MAX_CONTINUATIONS: u32 = 20;
 
@@ -105,35 +104,54 @@ pub async fn turn(
         Err(interrupt) => return Ok(Err(interrupt)),
     };
     if let Some(undone) = undone {
-        let call = ToolCall { id: Text::default(), name: "cli".into(), arguments: Text::default() };
-        let passage =
-            Passage { context, agent: position, turn, tools: &[], place: &exchange.minutes.next_reply, call: &call };
         // A journal that cannot be written halts the run by itself.
-        let _ = passage.report_undone(&undone).await;
+        let _ = exchange.passage(&exchange.minutes.next_reply, &named("cli")).report_undone(&undone).await;
     }
-    let failure = match ended {
-        Ok(finish) => return Ok(Ok(finish)),
-        Err(Setback::Troupe(interrupt)) => return Ok(Err(interrupt)),
-        Err(Setback::Cli(failure)) => failure,
-    };
-    let redact = |text: String| context.team.guard.redactor.redact(text.trim_end()).into_owned();
-    Ok(Err(Interrupt::Failed(match failure {
-        Failure::Broke(why) => return Err(redact(format!("{}: {why}\n{log}", cli.name))),
-        Failure::Unable(why) => format!("{}: {why}", cli.name),
-        Failure::Login(why) => {
-            let help =
-                cli.known.map_or("name its key's variable in the agent's `env`".into(), |known| known.login_help());
-            member.endpoint.barred.get_or_init(|| redact(format!("{} cannot log in: {why}; {help}", cli.name))).clone()
-        }
-    })))
+    match ended {
+        Ok(finish) => Ok(Ok(finish)),
+        Err(Setback::Troupe(interrupt)) => Ok(Err(interrupt)),
+        Err(Setback::Cli(failure)) => exchange.explain(failure, &log).map(|error| Err(Interrupt::Failed(error))),
+    }
+}
+
+/// A CLI makes its own calls, so the gate gets only the tool's name.
+fn named(tool: &str) -> ToolCall {
+    ToolCall { id: Text::default(), name: tool.into(), arguments: Text::default() }
 }
 
 impl Exchange<'_> {
+    fn passage<'a>(&'a self, place: &'a Place, call: &'a ToolCall) -> Passage<'a> {
+        Passage { context: self.context, agent: self.position, turn: self.turn, tools: &[], place, call }
+    }
+
+    fn events(&self) -> Result<Vec<Event>, Interrupt> {
+        self.context.ledger.log.events().map_err(|error| Interrupt::Failed(error.to_string()))
+    }
+
+    /// An `Err` is worth a restart, and an `Ok` fails the trial.
+    fn explain(&self, failure: Failure, log: &str) -> Result<String, String> {
+        let (name, known) = (&self.cli.name, self.cli.known);
+        let redact = |text: String| self.context.team.guard.redactor.redact(text.trim_end()).into_owned();
+        match failure {
+            Failure::Broke(why) => Err(redact(format!("{name}: {why}\n{log}"))),
+            Failure::Unable(why) => Ok(format!("{name}: {why}")),
+            Failure::Login(why) => {
+                let help =
+                    known.map_or("name its key's variable in the agent's `env`".into(), |known| known.login_help());
+                Ok(self
+                    .member
+                    .endpoint
+                    .barred
+                    .get_or_init(|| redact(format!("{name} cannot log in: {why}; {help}")))
+                    .clone())
+            }
+        }
+    }
+
     /// Prompts the CLI until it has replied. Its process is left with the caller, however that goes.
     async fn hold(&mut self, running: &mut Option<Running>, unopened: &mut Option<Process>) -> Result<Finish, Setback> {
         let Self { context, turn, .. } = *self;
-        let events = context.ledger.log.events().map_err(|error| Interrupt::Failed(error.to_string()))?;
-        self.past = Past::of(&events, turn);
+        self.past = Past::of(&self.events()?, turn);
         let mut continuation: Option<Text> = None;
         for _ in 0..=MAX_CONTINUATIONS {
             context.may_go_on()?;
@@ -161,50 +179,55 @@ impl Exchange<'_> {
                 Some(text) => vec![Part::Text(text)],
                 None => self.first_prompt(running.remembers)?,
             };
-            let reservation = self.reserve().await?;
-            // The whole turn is one effect, since a CLI does not ask before all that it does.
-            context
-                .declare(&self.minutes.next_reply, "cli", &self.cli.argv, "the scenario itself casts this program")
-                .await?;
-            let span = context.chat_span(
-                self.agent,
-                &self.minutes.next_reply,
-                "",
-                &[troupe_session::Message::User(parts.clone())],
-            );
-            let sent = context.work(self.agent.provider.idle_timeout, running.speaker.prompt(&parts)).await;
-            sent.map_err(silence)?.map_err(Setback::Cli)?;
-            running.remembers = true;
-            let (ending, cut) = self.listen(running).await?;
-            let usage = self.usage(&ending, &mut running.reported);
-            let refusal = self.refusal.take().filter(|_| cut.is_none());
-            if cut.is_none() && refusal.is_none() {
-                self.check_reply(&ending, usage.map_or(0, |usage| usage.total()))?;
-            }
-            let (mut events, cost) = self.bill(&ending, usage);
-            let reply = events
-                .iter()
-                .find_map(|event| if let Event::Called(call) = event { Some(call.answer.billed()?.0) } else { None });
-            span.into_iter().for_each(|span| span.replied(self.agent, reply.ok_or("broken")));
-            continuation = refusal.map(|refusal| format!("{} {refusal}", DENIED.trim_end()).into());
-            let notice = continuation.clone().or(cut.as_ref().map(|_| "The time is up.".into()));
-            events.extend(notice.map(|notice| self.minutes.said(Answer::Notice(notice))));
-            context.ledger.record_with(events, |_| Vec::new())?;
-            match (reservation, cost) {
-                (Some(reservation), Some(cost)) => reservation.settle(cost, usage),
-                (Some(_), None) if cut.is_none() => drop(context.stop_run(&format!(
-                    "`max_cost` cannot hold, because the cost of `{}` is unknown; give it a `price`",
-                    self.agent.name
-                ))),
-                _ => {}
-            }
-            match (cut, &continuation) {
-                (Some(interrupt), _) => return Err(interrupt.into()),
-                (None, None) => return Ok(ending.finish),
-                (None, Some(_)) => {}
+            match self.prompt(running, parts).await? {
+                (finish, None) => return Ok(finish),
+                (_, next) => continuation = next,
             }
         }
         Err(Interrupt::Spent(troupe_session::Limit::MaxTurns).into())
+    }
+
+    /// One prompt, with its reply recorded and billed. If a denial ended it, this also gives what to say next.
+    async fn prompt(&mut self, running: &mut Running, parts: Vec<Part>) -> Result<(Finish, Option<Text>), Setback> {
+        let context = self.context;
+        let reservation = self.reserve().await?;
+        // The whole turn is one effect, since a CLI does not ask before all that it does.
+        context
+            .declare(&self.minutes.next_reply, "cli", &self.cli.argv, "the scenario itself casts this program")
+            .await?;
+        let span = context.chat_span(
+            self.agent,
+            &self.minutes.next_reply,
+            "",
+            &[troupe_session::Message::User(parts.clone())],
+        );
+        let sent = context.work(self.agent.provider.idle_timeout, running.speaker.prompt(&parts)).await;
+        sent.map_err(silence)?.map_err(Setback::Cli)?;
+        running.remembers = true;
+        let (ending, cut) = self.listen(running).await?;
+        let usage = self.usage(&ending, &mut running.reported);
+        let refusal = self.refusal.take().filter(|_| cut.is_none());
+        if cut.is_none() && refusal.is_none() {
+            self.check_reply(&ending, usage.map_or(0, |usage| usage.total()))?;
+        }
+        let (mut events, cost) = self.bill(&ending, usage);
+        let reply = events
+            .iter()
+            .find_map(|event| if let Event::Called(call) = event { Some(call.answer.billed()?.0) } else { None });
+        span.into_iter().for_each(|span| span.replied(self.agent, reply.ok_or("broken")));
+        let continuation: Option<Text> = refusal.map(|refusal| format!("{} {refusal}", DENIED.trim_end()).into());
+        let notice = continuation.clone().or(cut.as_ref().map(|_| "The time is up.".into()));
+        events.extend(notice.map(|notice| self.minutes.said(Answer::Notice(notice))));
+        context.ledger.record_with(events, |_| Vec::new())?;
+        match (reservation, cost) {
+            (Some(reservation), Some(cost)) => reservation.settle(cost, usage),
+            (Some(_), None) if cut.is_none() => drop(context.stop_run(&format!(
+                "`max_cost` cannot hold, because the cost of `{}` is unknown; give it a `price`",
+                self.agent.name
+            ))),
+            _ => {}
+        }
+        cut.map_or(Ok((ending.finish, continuation)), |interrupt| Err(interrupt.into()))
     }
 
     /// Copilot ends a turn that its provider refused as if it had gone well, with the error for its text.
@@ -227,8 +250,12 @@ impl Exchange<'_> {
         let was_begun = Some(INTERRUPTED).filter(|_| !self.past.decided.is_empty());
         let notice = Some(RESTORED).filter(|_| context.owes_notice(self.agent)).or(was_begun).map(str::trim_end);
         notice.map_or(Ok(()), |notice| context.ledger.record(self.minutes.said(Answer::Notice(notice.into()))))?;
-        let earlier = Some(&self.past.transcript).filter(|transcript| !remembers && !transcript.is_empty());
-        let earlier = earlier.map(|transcript| format!("{EARLIER}\n{transcript}\n[user]")).unwrap_or_default();
+        let earlier = if remembers {
+            String::new()
+        } else {
+            as_text(&conversation(&self.events()?, &turn.conversation, Some(&turn.key)))
+        };
+        let earlier = if earlier.is_empty() { earlier } else { format!("{EARLIER}\n{earlier}\n[user]") };
         let own = text_of(&parts);
         let pieces =
             [self.system, &earlier, &own, notice.unwrap_or_default()].into_iter().filter(|piece| !piece.is_empty());
@@ -237,86 +264,6 @@ impl Exchange<'_> {
         let text = if text.trim_start().starts_with('/') { format!("[user]\n{text}") } else { text };
         parts.retain(|part| !matches!(part, Part::Text(_)));
         Ok([vec![Part::Text(text.into())], parts].concat())
-    }
-
-    /// Follows the CLI to the end of its reply. The interrupt is for one that ran out of the trial's time.
-    async fn listen(&mut self, running: &mut Running) -> Result<(Ending, Option<Interrupt>), Setback> {
-        let cut = loop {
-            match self.context.work(self.agent.provider.idle_timeout, running.speaker.next()).await {
-                Ok(happening) => {
-                    if let Some(ending) = self.take(happening.map_err(Setback::Cli)?).await? {
-                        return Ok((ending, None));
-                    }
-                }
-                Err(cut @ Interrupt::Spent(_)) => break cut,
-                Err(interrupt) => return Err(silence(interrupt)),
-            }
-        };
-        running.speaker.cancel();
-        let deadline = tokio::time::Instant::now() + GRACE;
-        while let Ok(Ok(happening)) = tokio::time::timeout_at(deadline, running.speaker.next()).await {
-            match happening {
-                Happening::Asks(ask) => (ask.answer)(false),
-                happening if tokio::time::Instant::now() < deadline => {
-                    if let Some(ending) = self.take(happening).await? {
-                        return Ok((ending, Some(cut)));
-                    }
-                }
-                _ => break,
-            }
-        }
-        Ok((Ending { finish: Finish::Done, was_cancelled: true, usage: None, model: None }, Some(cut)))
-    }
-
-    async fn take(&mut self, happening: Happening) -> Result<Option<Ending>, Setback> {
-        match happening {
-            Happening::Session { id, version, tools } => {
-                let (conversation, session) = (self.turn.conversation.clone(), Text::from(id));
-                self.past.enter(&session);
-                let (cli, tools) = (
-                    format!("{} {version}", self.cli.name).trim_end().into(),
-                    tools.into_iter().map(Text::from).collect(),
-                );
-                self.context.ledger.record(Event::CliSession { conversation, cli, session, tools })?;
-            }
-            Happening::Text(text) => {
-                self.refusal.take_if(|_| !text.trim().is_empty());
-                self.minutes.hear(&text);
-            }
-            Happening::Thought(text) => self.minutes.thought += &text,
-            Happening::Asks(ask) => self.answer(ask).await?,
-            Happening::Used(used) => self.minutes.used(&self.member.model, used)?,
-            Happening::Cost(total) => self.total = Some(total).filter(|total| *total >= 0.0),
-            Happening::Stirred => {}
-            Happening::Ended(ending) => return Ok(Some(ending)),
-        }
-        if self.minutes.is_too_long() {
-            Err(Setback::Cli(Failure::Unable("its reply has no end".into())))
-        } else {
-            Ok(None)
-        }
-    }
-
-    async fn answer(&mut self, Ask { tool, action, answer }: Ask) -> Result<(), Interrupt> {
-        // The place comes from the request, so that a parked answer is never taken for another's after a resume.
-        let call = (1 << 31) | digest(&(&tool, format!("{action:?}"))).0 as u32;
-        let mut place = Place { turn: self.turn.key.clone(), call };
-        while !self.past.decided.insert(place.clone()) {
-            place.call = (1 << 31) | place.call.wrapping_add(1);
-        }
-        let call = ToolCall { id: Text::default(), name: tool.into(), arguments: Text::default() };
-        let passage = Passage {
-            context: self.context,
-            agent: self.position,
-            turn: self.turn,
-            tools: &[],
-            place: &place,
-            call: &call,
-        };
-        let refusal = passage.permit(action).await?;
-        answer(refusal.is_none());
-        self.refusal = refusal.or(self.refusal.take());
-        Ok(())
     }
 }
 

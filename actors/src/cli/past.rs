@@ -1,7 +1,7 @@
 //! What the journal says of a CLI's conversation, for a turn that starts or starts again.
 
 use std::collections::HashSet;
-use troupe_session::{Event, Place, Text, Turn, as_text, conversation};
+use troupe_session::{Event, Place, Text, Turn};
 
 #[derive(Default)]
 pub struct Past {
@@ -10,14 +10,11 @@ pub struct Past {
     pub charged: f64,
     /// Where the gate has ruled in this turn.
     pub decided: HashSet<Place>,
-    /// The turns before this one.
-    pub transcript: String,
 }
 
 impl Past {
     pub fn of(events: &[Event], turn: &Turn) -> Self {
-        let mut past =
-            Self { transcript: as_text(&conversation(events, &turn.conversation, Some(&turn.key))), ..Self::default() };
+        let mut past = Self::default();
         for event in events {
             match event {
                 Event::CliSession { conversation, session, .. } if *conversation == turn.conversation => {

@@ -176,11 +176,9 @@ pub fn is_control(key: KeyEvent, letter: char) -> bool {
     key.code == KeyCode::Char(letter) && key.modifiers.contains(KeyModifiers::CONTROL)
 }
 
-/// Text that a terminal shows and does not obey.
+/// A tab would put the screen out of step with ratatui's copy of it.
 pub fn plain(text: &str) -> String {
-    let is_command =
-        |c: char| (c.is_control() && c != '\n') || matches!(c, '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}');
-    text.replace("\r\n", "\n").replace('\t', "    ").replace(is_command, "·")
+    troupe_views::plain(text).replace('\t', "    ")
 }
 
 pub fn text(value: &Value) -> String {
