@@ -101,7 +101,12 @@ impl Desk {
     /// The login is to be kept for as long as the terminal runs.
     pub fn terminal(&self, program: Program) -> Result<(Launch, Option<Login>), Error> {
         let area = self.area()?;
-        let Program::Cli { agent, is_development } = program else { return Ok((self.launch(&area, shell())?, None)) };
+        let Program::Cli { agent, is_development } = program else {
+            let mut launch = self.launch(&area, shell())?;
+            // The whole path of a private copy would fill bash's prompt.
+            launch.env.push(("PROMPT_DIRTRIM".into(), "1".into()));
+            return Ok((launch, None));
+        };
         let found = self
             .variant()
             .agents

@@ -13,6 +13,7 @@ use troupe_tools::Request;
 
 const MAX_SHOWN: usize = 2 << 20;
 const MAX_LISTED: usize = 5000;
+const WORKTREES: &str = ".worktrees";
 const GIT_TIMEOUT: Duration = Duration::from_secs(120);
 
 #[derive(Deserialize)]
@@ -143,7 +144,11 @@ impl Server {
             Change::Branch { name } => vec!["switch", "--create", name],
             Change::Switch { name } => vec!["switch", "--end-of-options", name],
             Change::Worktree { name } => {
-                tree = format!(".worktrees/{name}");
+                // Or git would list the worktree among the changes.
+                let files = self.desk(&session)?.area()?.files;
+                files.dir.create_dir_all(WORKTREES)?;
+                files.dir.write(format!("{WORKTREES}/.gitignore"), "*\n")?;
+                tree = format!("{WORKTREES}/{name}");
                 vec!["worktree", "add", "-b", name, "--", &tree]
             }
         };
