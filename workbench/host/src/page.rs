@@ -6,7 +6,7 @@ use axum::{
 };
 
 /// Each path, with its content.
-const FILES: &[(&str, &[u8])] = &[("/", b"troupe\n")];
+const FILES: &[(&str, &[u8])] = include!(concat!(env!("OUT_DIR"), "/files.rs"));
 
 pub fn is_asset(path: &str) -> bool {
     path != "/" && FILES.iter().any(|(known, _)| *known == path)

@@ -1,0 +1,107 @@
+// The flow's graph, with how far the last turn has come through it.
+
+import type { Step } from "../host/extension";
+import { noteOf, type Row } from "./state";
+
+const [WIDTH, HEIGHT, GAP, LANE, TOP] = [140, 42, 30, 52, 6];
+const LONGEST_LABEL = 20;
+
+type Standing = { state: string; round: number };
+
+function standings(rows: Row[]) {
+  const [last, steps] = [rows.at(-1), new Map<string, Standing>()];
+  let current = "";
+  for (const { part, place } of rows.slice(rows.findLastIndex((row) => !row.part && !row.isEnd))) {
+    const [note, call] = [noteOf(part), part?.kind === "toolCall" ? part.toolCall : undefined];
+    if (!place) continue;
+    let state = "done";
+    if (note?.kind === "verdict" && note.verdict) state = note.verdict === "Approve" ? "approved" : "revise";
+    if (note?.kind === "verdict" && part && "content" in part && part.content.endsWith(": skipped")) state = "skipped";
+    if (call?.status === "pending-confirmation") state = "waiting";
+    if (call?.toolName === "approve" && call.reason === "denied") state = "denied";
+    steps.set((current = place.step), { state, round: place.round });
+  }
+  const standing = steps.get(current);
+  const ending = last?.isEnd ? last.turn.state : undefined;
+  if (standing?.state === "done" && ending !== "complete")
+    standing.state = ending ? { error: "failed", cancelled: "stopped" }[ending] : "running";
+  return steps;
+}
+
+/** Each step is one column to the right of the last that it needs. */
+function layOut(flow: Step[]) {
+  const [columns, lanes] = [new Map<string, number>(), [] as number[]];
+  const columnOf = (name: string): number => {
+    const needs = flow.find((step) => step.name === name)?.needs ?? [];
+    if (!columns.has(name)) columns.set(name, Math.max(-1, ...needs.map(columnOf)) + 1);
+    return columns.get(name) ?? 0;
+  };
+  return new Map(
+    flow.map((step) => {
+      const column = columnOf(step.name);
+      lanes[column] = (lanes[column] ?? -1) + 1;
+      return [step.name, { step, x: 1 + column * (WIDTH + GAP), y: TOP + lanes[column] * LANE }];
+    }),
+  );
+}
+
+const short = (text: string) => (text.length > LONGEST_LABEL ? `${text.slice(0, LONGEST_LABEL - 1)}…` : text);
+
+export function FlowGraph({ flow, rows }: { flow: Step[]; rows: Row[] }) {
+  const [places, steps] = [layOut(flow), standings(rows)];
+  const nodes = [...places.values()];
+  const [width, height] = [
+    Math.max(...nodes.map(({ x }) => x)) + WIDTH + 2,
+    Math.max(...nodes.map(({ y }) => y)) + HEIGHT + 18,
+  ];
+  const edges = nodes.flatMap(({ step, x, y }) => {
+    const implied = step.needs.flatMap((need) => places.get(need)?.step.needs ?? []);
+    const back = places.get(step.revises ?? "");
+    return [
+      ...step.needs
+        .filter((need) => !implied.includes(need))
+        .flatMap((need) => places.get(need) ?? [])
+        .map((from) => (
+          <path
+            d={`M${from.x + WIDTH},${from.y + HEIGHT / 2} C${x - GAP / 2},${from.y + HEIGHT / 2} ${x - GAP},${y + HEIGHT / 2} ${x},${y + HEIGHT / 2} m-6,-4 l5,4 l-5,4`}
+          />
+        )),
+      back && (
+        <path
+          class="back"
+          d={`M${x + WIDTH / 2},${y + HEIGHT} V${height - 5} H${back.x + WIDTH / 2} V${back.y + HEIGHT}`}
+        >
+          <title>A revision goes back here</title>
+        </path>
+      ),
+    ];
+  });
+  return (
+    <div class="flow">
+      <svg
+        viewBox={`0 0 ${width} ${height}`}
+        style={{ maxWidth: width, minWidth: width * 0.7 }}
+        role="list"
+        aria-label="Flow"
+      >
+        {edges}
+        {nodes.map(({ step: { name, stage, by }, x, y }) => {
+          const { state = "pending", round = 1 } = steps.get(name) ?? {};
+          return (
+            <g role="listitem" aria-label={`${name}: ${state}`} class={state} transform={`translate(${x} ${y})`}>
+              <title>{`${name}${stage ? `, in the stage ${stage}` : ""}: ${by}`}</title>
+              <rect width={WIDTH} height={HEIGHT} rx={7} />
+              <text x={10} y={17} class="name">
+                {short(stage && stage !== name ? `${name} (${stage})` : name)}
+                {round > 1 && ` ×${round}`}
+              </text>
+              <text x={10} y={33}>
+                {short(state === "pending" ? by : `${by} · ${state}`)}
+              </text>
+            </g>
+          );
+        })}
+      </svg>
+    </div>
+  );
+}

@@ -1,0 +1,76 @@
+// What waits for a person: an approval, or a question. The transcript and the inbox both show them.
+
+import { useState } from "preact/hooks";
+import { dispatch } from "../host/connection";
+import type { Option, Question, ToolCall } from "../host/protocol";
+import { Button } from "../ui/controls";
+import { Markdown } from "../ui/Markdown";
+import { ToolInput } from "./ToolUse";
+
+export function Approval({ chat, turnId, call }: { chat: string; turnId: string; call: ToolCall }) {
+  const [note, setNote] = useState("");
+  const answer = ({ id, kind }: Option) =>
+    dispatch(chat, {
+      type: "chat/toolCallConfirmed",
+      turnId,
+      toolCallId: call.toolCallId,
+      approved: kind === "approve",
+      selectedOptionId: id,
+      reasonMessage: note || undefined,
+    });
+  return (
+    <div class="card asking" role="group" aria-label="Approval">
+      <div class="row">
+        <b>{call.confirmationTitle}</b>
+      </div>
+      <ToolInput call={call} />
+      <div class="row">
+        <input
+          class="grow"
+          aria-label="Note"
+          placeholder="A note to go with your answer"
+          value={note}
+          onInput={(event) => setNote(event.currentTarget.value)}
+        />
+        {call.options?.map((option) => (
+          <Button class={option.id === "once" ? "primary" : ""} act={() => answer(option)}>
+            {call.toolName === "approve" && option.id === "once" ? "Approve" : option.label}
+          </Button>
+        ))}
+      </div>
+    </div>
+  );
+}
+
+export function Inquiry({ chat, question, isOver }: { chat: string; question: Question; isOver?: boolean }) {
+  const [value, setValue] = useState("");
+  const answer = (response: string) =>
+    dispatch(chat, {
+      type: "chat/inputCompleted",
+      requestId: question.id,
+      response,
+      answers: { answer: { state: "submitted", value: { kind: "text", value } } },
+    });
+  return (
+    <div class={isOver ? "card" : "card asking"} role="group" aria-label="Question">
+      <Markdown text={question.message} />
+      {isOver ? (
+        <pre class="output">{question.answers?.answer?.value.value || "No answer was given."}</pre>
+      ) : (
+        <div class="row">
+          <input
+            class="grow"
+            aria-label="Answer"
+            placeholder="Your answer"
+            value={value}
+            onInput={(event) => setValue(event.currentTarget.value)}
+          />
+          <Button class="primary" disabled={!value.trim()} act={() => answer("accept")}>
+            Answer
+          </Button>
+          <Button act={() => answer("decline")}>Decline</Button>
+        </div>
+      )}
+    </div>
+  );
+}

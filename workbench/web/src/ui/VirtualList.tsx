@@ -1,0 +1,89 @@
+// A list of any length, of which only the rows in view are in the page.
+
+import { elementScroll, observeElementOffset, observeElementRect, Virtualizer } from "@tanstack/virtual-core";
+import type { ComponentChildren, JSX } from "preact";
+import { useCallback, useLayoutEffect, useRef, useState } from "preact/hooks";
+
+interface Props<T> {
+  label: string;
+  items: T[];
+  row: (item: T, index: number) => ComponentChildren;
+  /** Of every row or, with `keyOf`, a first guess at it. */
+  height: number;
+  /** Makes it a log, whose rows are measured, and which stays at its end as it grows. */
+  keyOf?: (item: T) => string;
+  head?: ComponentChildren;
+  /** A row to bring into view. A log starts at its top for 0, and goes back to its end for any other. */
+  reveal?: number;
+  onTop?: () => void;
+  class?: string;
+  onKeyDown?: JSX.KeyboardEventHandler<HTMLDivElement>;
+}
+
+const NEAR_TOP = 600;
+
+export function VirtualList<T>({ label, items, row, height, keyOf, head, reveal, onTop, ...rest }: Props<T>) {
+  const scroller = useRef<HTMLDivElement>(null);
+  const [, setDraws] = useState(0);
+  const redraw = () => setDraws((draws) => draws + 1);
+  const options = {
+    count: items.length,
+    overscan: 8,
+    estimateSize: () => height,
+    getItemKey: useCallback((index: number) => keyOf?.(items[index]) ?? index, [items]),
+    getScrollElement: () => scroller.current,
+    onChange: redraw,
+    scrollToFn: elementScroll,
+    observeElementRect,
+    observeElementOffset,
+    ...(keyOf && ({ anchorTo: "end" } as const)),
+  };
+  const [list] = useState(() => new Virtualizer<HTMLDivElement, HTMLDivElement>(options));
+  list.setOptions(options);
+  useLayoutEffect(() => list._didMount(), []);
+  const place = useRef({ top: 0, isAtEnd: !!keyOf && reveal !== 0 });
+  useLayoutEffect(() => {
+    list._willUpdate();
+    if (place.current.isAtEnd) scroller.current?.scrollTo({ top: scroller.current.scrollHeight });
+  });
+  const scrolled = ({
+    currentTarget: { scrollTop: top, scrollHeight, clientHeight },
+  }: {
+    currentTarget: HTMLElement;
+  }) => {
+    // Rows that grow move the end away too, but only the reader scrolls up.
+    const isAtEnd = scrollHeight - top - clientHeight < 4 || (place.current.isAtEnd && top >= place.current.top);
+    place.current = { top, isAtEnd: !!keyOf && isAtEnd };
+    if (top < NEAR_TOP) onTop?.();
+  };
+  useLayoutEffect(() => {
+    if (keyOf) place.current.isAtEnd = reveal !== 0;
+    if (reveal !== 0 && keyOf) redraw();
+    else if (reveal) list.scrollToIndex(reveal, { align: "center" });
+  }, [reveal]);
+  return (
+    <div
+      {...rest}
+      class={`list ${rest.class ?? ""}`}
+      ref={scroller}
+      role="region"
+      aria-label={label}
+      tabIndex={0}
+      onScroll={scrolled}
+    >
+      {head}
+      <div class="rows" style={{ height: list.getTotalSize() }}>
+        {list.getVirtualItems().map(({ key, index, start }) => (
+          <div
+            key={key}
+            data-index={index}
+            ref={keyOf && list.measureElement}
+            style={{ top: start, height: keyOf ? undefined : height }}
+          >
+            {row(items[index], index)}
+          </div>
+        ))}
+      </div>
+    </div>
+  );
+}
