@@ -33,4 +33,5 @@ mod tui;
 mod verdicts;
 mod views;
 mod workers;
+mod workbench;
 mod workspaces;

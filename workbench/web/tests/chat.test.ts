@@ -1,0 +1,161 @@
+// A chat in the user's own folder: hostile text, approvals, stopping, a lost host, and a CLI's builds in the terminal.
+
+import assert from "node:assert/strict";
+import fs from "node:fs";
+import { closedGate, Lab } from "./lab";
+import { operate } from "./operator";
+
+const HOSTILE = `<img src=x onerror="document.title='taken'"><script>document.title='taken'</script>
+
+![pixel](http://pixel.invalid/p.png) [run](javascript:alert(1)) [docs](https://docs.invalid/) <b>bold</b>
+
+| a | b |
+|---|---|
+| <iframe> | 2 |`;
+
+const never = closedGate();
+let isStuck = true;
+const lab = new Lab(async ({ messages }) => {
+  const last = messages.at(-1);
+  const asks = (word: string) => JSON.stringify(last).includes(word);
+  if (last?.role === "tool") return "That is settled.";
+  if (asks("hostile")) return HOSTILE;
+  if (asks("edit"))
+    return { tool: "edit_file", args: { path: "README.md", old: "Says hello.", new: "Says <i>hello</i>\u202e." } };
+  if (isStuck) await never.opened;
+  return "Back again.";
+});
+for (const [file, build] of [
+  ["../bin/amp", "installed"],
+  ["../build/amp", "development"],
+])
+  lab.write(file, `#!/bin/sh\necho the ${build} build\ncat\n`);
+Object.assign(lab.env, { AMP_CLI_PATH: lab.path("../build/amp"), AMP_API_KEY: "a-dummy-key" });
+const { step, open, click, see, shoot, button, link, region, field, checkReducers } = operate(lab);
+
+async function say(text: string) {
+  await field("Message").fill(text);
+  await click("Send");
+  await see(text, ".request");
+}
+
+step("a model's markup stays text", async () => {
+  lab.writeScenario("../state/teams/pair.yaml", {
+    agents: { coder: { model: "lab/coder", tools: ["edit_file"] }, other: { cli: "amp" } },
+    flow: { execute: "coder", aside: { agent: "other", when: "false" } },
+  });
+  await open("compose");
+  await field("Saved team").selectOption("pair");
+  await field("The team works").selectOption("");
+  await click("Start the session");
+  await say("Be <u>hostile</u>.");
+  await see("<iframe>", "td");
+  await see("<script>document.title='taken'</script>");
+  assert.equal(await region("Conversation").locator("img, script, iframe, u, .markdown b").count(), 0);
+  assert.deepEqual(
+    await region("Conversation")
+      .locator("a")
+      .evaluateAll((links) => links.map((a) => `${a.getAttribute("href")} ${a.getAttribute("rel")}`)),
+    ["https://docs.invalid/ noreferrer"],
+  );
+  await shoot("hostile");
+});
+
+step("the page's policy refuses an inline script", async () => {
+  if (process.env.TROUPE_WEB_DIST) return;
+  await assert.rejects(lab.page.addScriptTag({ content: "document.title = 'taken'" }), /Content Security Policy/);
+  assert.notEqual(await lab.page.title(), "taken");
+  lab.complaints = lab.complaints.filter((complaint) => !complaint.includes("script-src"));
+});
+
+step("an edit is shown as a diff, denied, and then allowed from the inbox", async () => {
+  await say("Now edit it.");
+  await see("+Says <i>hello</i>\\u{202e}.", ".asking .added");
+  await click("Deny");
+  await see("That is settled.");
+  assert.equal(lab.git("status", "--porcelain"), "");
+  await say("Do edit it.");
+  await button("Allow once").waitFor();
+  await shoot("edit");
+  await link("Inbox 1").click();
+  await see("-Says hello.", ".waiting .removed");
+  await click("Allow once");
+  await see("Nothing waits for you");
+  await lab.page.goBack();
+  await button("Send").waitFor();
+  assert.match(fs.readFileSync(lab.path("README.md"), "utf8"), /<i>hello/);
+});
+
+step("git commits in the user's folder, whose hooks stay in the sandbox", async () => {
+  lab.write(".git/hooks/pre-commit", `#!/bin/sh\ntouch ${lab.path("../escaped")} ran\nexit 0\n`);
+  await link("Git").click();
+  await click("Stage all");
+  await field("Commit message").fill("Stress the greeting");
+  await click("Commit");
+  await link("U ran").waitFor();
+  assert.equal(lab.git("log", "-1", "--format=%an: %s"), "Ada: Stress the greeting\n");
+  assert.ok(!fs.existsSync(lab.path("../escaped")));
+});
+
+step("the terminal runs the installed or the development build of a CLI", async () => {
+  await link("Terminal").click();
+  for (const build of ["development", "installed"]) {
+    await field("Program").selectOption(`other: ${build} amp`);
+    await see(`the ${build} build`, ".xterm-rows");
+  }
+  await lab.page.keyboard.press("Shift+Escape");
+  await lab.page.keyboard.press("Shift+Tab");
+  await lab.page.keyboard.press("Enter");
+  await field("Message").waitFor();
+});
+
+step("a turn is stopped", async () => {
+  await say("Think for ever.");
+  await click("Stop");
+  await see("Stopped");
+  await say("!echo typed");
+  await see("typed", ".output");
+  await button("Send").waitFor();
+  await checkReducers();
+});
+
+step("a lost host is said to be so, and the page goes on when it is back", async () => {
+  const calls = lab.prompts.length;
+  await say("Think again.");
+  while (lab.prompts.length === calls) await lab.page.waitForTimeout(20);
+  await field("Message").fill("A draft");
+  await lab.crash();
+  await see("The host is out of reach");
+  await shoot("disconnected");
+  isStuck = false;
+  await lab.serve();
+  await see("Connected", ".sidebar .good");
+  await see("The process that ran this turn stopped");
+  await shoot("interrupted");
+  await click("Resume");
+  await see("Back again.");
+  await button("Send").waitFor();
+  assert.equal(await field("Message").inputValue(), "A draft");
+  await checkReducers();
+  lab.complaints = lab.complaints.filter((complaint) => !complaint.startsWith("WebSocket connection"));
+});
+
+step("a message whose answer was lost is sent again, and starts one turn", async () => {
+  let hasCut = false;
+  await lab.page.routeWebSocket(/\/ahp/, (page) => {
+    const host = page.connectToServer();
+    page.onMessage((frame) => {
+      host.send(frame);
+      if (hasCut || !frame.includes("chat/turnStarted")) return;
+      hasCut = true;
+      host.onMessage(() => void page.close());
+    });
+  });
+  await lab.page.reload();
+  const calls = lab.prompts.length;
+  await say("Only once.");
+  await lab.page.waitForFunction(() => document.querySelector("textarea")?.value === "");
+  await button("Send").waitFor();
+  assert.ok(hasCut);
+  assert.deepEqual([lab.prompts.length - calls, await lab.page.locator(".toast").count()], [1, 0]);
+});

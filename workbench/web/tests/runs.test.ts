@@ -1,0 +1,154 @@
+// Runs and their controls, the grid, the scores, two trials side by side, and the inbox.
+
+import assert from "node:assert/strict";
+import { closedGate, Lab } from "./lab";
+import { operate } from "./operator";
+
+let gate = closedGate();
+const lab = new Lab(async ({ model, messages }) => {
+  const task = Number(/Sum (\d+)/.exec(JSON.stringify(messages))?.[1]);
+  if (model === "judge") return JSON.stringify({ score: 0.8, reason: "It shows its working." });
+  if (model === "asker")
+    return messages.at(-1)?.role === "tool" ? "Thanks." : { tool: "ask_human", args: { question: "Which colour?" } };
+  if (model === "tidier")
+    return messages.at(-1)?.role === "tool"
+      ? "Done."
+      : { tool: "run_command", args: { argv: ["git", "push", "--force"] } };
+  if (task > 4) await gate.opened;
+  return task % (model === "small" ? 2 : 7) === 0 ? "I make it **41**." : "Add the two: **42**.";
+});
+const { step, open, click, see, submit, shoot, button, link, region, field, downloaded, checkReducers } = operate(lab);
+const marks = () => lab.page.locator(".mark.scored");
+
+step("a run is started, watched, paused and resumed", async () => {
+  lab.writeScenario("sums.yaml", {
+    agents: { solver: { model: "lab/small", max_output_tokens: 500 } },
+    tasks: Array.from({ length: 16 }, (_, at) => ({ id: `sum-${at + 1}`, input: `Sum ${at + 1} and ${41 - at}.` })),
+    variants: { model: ["lab/small", "lab/large"] },
+    graders: {
+      correct: { contains: "42" },
+      clear: { judge: "The reply is clear.", model: "lab/judge", max_output_tokens: 500 },
+    },
+    limits: { max_parallel: 3 },
+  });
+  await open("runs");
+  await click("Start a run");
+  await field("Scenario file").fill("none.yaml");
+  await click("Start");
+  await see("none.yaml", "dialog .problem");
+  await submit("Start", { "Scenario file": "sums.yaml", Settings: "limits.max_cost=2" });
+  await marks().nth(7).waitFor();
+  await lab.page.locator(".mark.busy").nth(2).waitFor();
+  await see("of $2.00");
+  await shoot("run-live");
+  await click("Pause");
+  await lab.page.locator("[aria-busy=true]").waitFor({ state: "detached" });
+  gate.open();
+  await see("paused", ".about");
+  assert.ok((await marks().count()) < 32);
+  await click("Resume");
+  await submit("Resume");
+  await see("32 of 32");
+  await see("0.88 [", ".head");
+  assert.equal(await marks().count(), 32);
+});
+
+step("it is extended, filtered, plotted, replayed and exported", async () => {
+  await click("Extend");
+  await submit("Extend", { Settings: "repeats=2" });
+  await see("64 of 64");
+  await marks().nth(63).waitFor();
+  await shoot("run");
+  await field("Show").selectOption("Scores differ");
+  await see("8 tasks");
+  await field("Find a task").fill("sum-1");
+  await field("Find a task").press("Enter");
+  await lab.page.reload();
+  await see("3 tasks");
+  await field("Grader").selectOption("clear");
+  await see("No task matches");
+  await link("Scores").click();
+  await lab.page.getByRole("img", { name: "Difference in correct" }).waitFor();
+  await see("0.50", ".plot");
+  await shoot("scores");
+  await click("Verify replay");
+  await see("Played 64 trials");
+  await click("Close");
+  await click("Export");
+  await field("Format").selectOption("csv");
+  assert.equal((await downloaded(() => submit("Download"))).trim().split("\n").length, 65);
+});
+
+step("two trials are chosen by keyboard and compared, and one shows its judge's reason", async () => {
+  await link("Trials").click();
+  await marks().first().waitFor();
+  await region("Trials").focus();
+  for (const key of ["ArrowDown", "ArrowDown", "Space", "ArrowRight", "ArrowRight", "Space"])
+    await lab.page.keyboard.press(key);
+  await see("41", ".sides > :first-child strong");
+  await see("42", ".sides > :last-child strong");
+  await shoot("compare");
+  await lab.page.locator(".side-head a").first().click();
+  await see("It shows its working.", ".inspector");
+  assert.equal(await field("Message").count(), 0);
+  await shoot("trial");
+});
+
+step("a run is cancelled", async () => {
+  gate = closedGate();
+  await link("Runs").click();
+  await click("Start a run");
+  await submit("Start", { "Scenario file": "sums.yaml" });
+  await marks().nth(7).waitFor();
+  await click("Cancel");
+  await submit("Cancel the run");
+  await see("cancelled", ".about");
+  assert.equal(await button("Resume").count(), 0);
+});
+
+step("one inbox takes the approvals and questions of several runs", async () => {
+  lab.writeScenario("ask.yaml", {
+    agents: { asker: { model: "lab/asker", tools: ["ask_human"] } },
+    tasks: ["Paint it."],
+  });
+  lab.writeScenario("tidy.yaml", {
+    agents: { tidier: { model: "lab/tidier", tools: ["run_command"] } },
+    tasks: ["Tidy up."],
+  });
+  for (const file of ["ask.yaml", "tidy.yaml"]) {
+    await link("Runs").click();
+    await click("Start a run");
+    await submit("Start", { "Scenario file": file });
+    await link("1 approval in the inbox").waitFor();
+  }
+  await link("Runs").click();
+  await see("cancelled", "table");
+  await shoot("runs");
+  await link("Inbox 2").click();
+  await see("$ git push --force");
+  await shoot("inbox");
+  await field("Note").fill("Keep my work.");
+  await click("Deny");
+  await link("Inbox 1").waitFor();
+  await lab.page.locator(".waiting a").click();
+  await region("Conversation").getByLabel("Answer").fill("Teal");
+  await click("Answer");
+  await see("completed", ".about");
+  await see("tokens in", ".ending");
+  await checkReducers();
+  await link("Inbox").click();
+  await see("Nothing waits for you");
+  const heard = JSON.stringify(lab.prompts.slice(-2));
+  assert.ok(heard.includes("Keep my work.") && heard.includes("Teal"));
+});
+
+step("sessions are searched and filtered", async () => {
+  await link("Sessions").click();
+  await lab.page.getByRole("row").nth(60).waitFor();
+  await shoot("sessions");
+  await lab.page.keyboard.type("/tidy\n");
+  await lab.page.getByRole("row").nth(2).waitFor({ state: "detached" });
+  await see("tidy", "tbody");
+  await field("Kind").selectOption("Chats");
+  await see("No session matches");
+});
