@@ -2,7 +2,8 @@
 
 import assert from "node:assert/strict";
 import fs from "node:fs";
-import { closedGate, Lab } from "./lab";
+import { Lab } from "./lab";
+import { makeLongChat } from "./long-chat";
 import { operate } from "./operator";
 
 const HOSTILE = `<img src=x onerror="document.title='taken'"><script>document.title='taken'</script>
@@ -13,17 +14,15 @@ const HOSTILE = `<img src=x onerror="document.title='taken'"><script>document.ti
 |---|---|
 | <iframe> | 2 |`;
 
-const never = closedGate();
 let isStuck = true;
-const lab = new Lab(async ({ messages }) => {
+const lab = new Lab(({ messages }) => {
   const last = messages.at(-1);
   const asks = (word: string) => JSON.stringify(last).includes(word);
   if (last?.role === "tool") return "That is settled.";
   if (asks("hostile")) return HOSTILE;
   if (asks("edit"))
     return { tool: "edit_file", args: { path: "README.md", old: "Says hello.", new: "Says <i>hello</i>\u202e." } };
-  if (isStuck) await never.opened;
-  return "Back again.";
+  return isStuck ? { unfinished: "Let me **think**" } : "Back again.";
 });
 for (const [file, build] of [
   ["../bin/amp", "installed"],
@@ -61,8 +60,8 @@ step("a model's markup stays text", async () => {
   await shoot("hostile");
 });
 
-step("the page's policy refuses an inline script", async () => {
-  if (process.env.TROUPE_WEB_DIST) return;
+step("the page's policy refuses an inline script", async (context) => {
+  if (process.env.TROUPE_WEB_DIST) return context.skip("the host does not serve the page");
   await assert.rejects(lab.page.addScriptTag({ content: "document.title = 'taken'" }), /Content Security Policy/);
   assert.notEqual(await lab.page.title(), "taken");
   lab.complaints = lab.complaints.filter((complaint) => !complaint.includes("script-src"));
@@ -111,6 +110,7 @@ step("the terminal runs the installed or the development build of a CLI", async 
 
 step("a turn is stopped", async () => {
   await say("Think for ever.");
+  await see("think", ".markdown strong");
   await click("Stop");
   await see("Stopped");
   await say("!echo typed");
@@ -137,7 +137,37 @@ step("a lost host is said to be so, and the page goes on when it is back", async
   await button("Send").waitFor();
   assert.equal(await field("Message").inputValue(), "A draft");
   await checkReducers();
+  await lab.crash();
+  await link("Toolchain").click();
+  await field("Loading").waitFor();
+  await shoot("loading");
+  await lab.serve();
+  await see("Coding CLIs");
   lab.complaints = lab.complaints.filter((complaint) => !complaint.startsWith("WebSocket connection"));
+});
+
+step("a long chat opens at its end, and loads its earlier turns without losing the reader's place", async () => {
+  await makeLongChat(lab, 205);
+  await open("sessions/long");
+  await see(/^Question 205$/, ".request");
+  await region("Conversation").evaluate((list) => list.scrollTo(0, 0));
+  await lab.page.waitForFunction(() => (document.querySelector(".transcript")?.scrollTop ?? 0) > 0);
+  await see(/^Question 6$/, ".request");
+  assert.equal(
+    await region("Conversation")
+      .getByText(/^Question 1$/)
+      .count(),
+    0,
+  );
+  await region("Conversation").press("Home");
+  await see(/^Question 1$/, ".request");
+});
+
+step("a session starts from a scenario's file", async () => {
+  await link("New session").click();
+  await click("Clear");
+  await click("long.yaml");
+  await see("lab/helper", ".inspector");
 });
 
 step("a message whose answer was lost is sent again, and starts one turn", async () => {

@@ -16,7 +16,7 @@ export interface Prompt {
   model: string;
   messages: { role: string; content: unknown }[];
 }
-export type Reply = string | { tool: string; args: object };
+export type Reply = string | { tool: string; args: object } | { unfinished: string };
 export interface Frame {
   method?: string;
   params?: { channel: string; action?: never };
@@ -57,7 +57,10 @@ export class Lab {
     this.model.on("request", async (request, response) => {
       const prompt = (await json(request)) as Prompt;
       this.prompts.push(prompt);
-      response.writeHead(200, { "content-type": "text/event-stream" }).end(streamOf(await respond(prompt)));
+      const reply = await respond(prompt);
+      response.writeHead(200, { "content-type": "text/event-stream" });
+      if (typeof reply === "string" || "tool" in reply) response.end(eventsOf(reply).join(""));
+      else response.write(eventsOf(reply.unfinished)[0]);
     });
   }
 
@@ -154,7 +157,7 @@ export class Lab {
   }
 }
 
-function streamOf(reply: Reply) {
+function eventsOf(reply: Exclude<Reply, { unfinished: string }>) {
   const isText = typeof reply === "string";
   const deltas = isText
     ? reply.split(/(?<=\n)/).map((content) => ({ content }))
@@ -168,7 +171,7 @@ function streamOf(reply: Reply) {
     { choices: [{ index: 0, delta: {}, finish_reason: isText ? "stop" : "tool_calls" }] },
     { choices: [], usage: { prompt_tokens: 900, completion_tokens: 120 } },
   ];
-  return `${chunks.map((chunk) => `data: ${JSON.stringify(chunk)}\n\n`).join("")}data: [DONE]\n\n`;
+  return [...chunks.map((chunk) => JSON.stringify(chunk)), "[DONE]"].map((data) => `data: ${data}\n\n`);
 }
 
 /** For the mock to wait at. */

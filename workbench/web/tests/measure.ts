@@ -2,40 +2,12 @@
 
 import { loadavg } from "node:os";
 import { Lab } from "./lab";
+import { makeLongChat } from "./long-chat";
 
 const REPLY =
   "### Reply\n\nThe function `greet` is **fine**, and has two callers:\n\n- one in `main.py`\n- one in its test\n\n```\ngreet(name)\n```";
-const [OPENINGS, FRAMES, PIXELS_IN_A_FRAME] = [5, 300, 120];
+const [OPENINGS, FRAMES, PIXELS_IN_A_FRAME] = [5, 600, 120];
 const lab = new Lab(() => REPLY);
-
-/** Each message is sent when the last has been answered. */
-function converse([address, turns]: [string, number]) {
-  return new Promise<void>((done) => {
-    const socket = new WebSocket(address);
-    const channel = "ahp-chat:/long";
-    const requests: [string, object][] = [
-      ["initialize", { channel: "ahp-root://", clientId: "measure", protocolVersions: ["1.0.0"] }],
-      ["createSession", { channel: "ahp-session:/long", config: { scenario: "long.yaml" } }],
-      ["subscribe", { channel }],
-    ];
-    socket.onopen = () =>
-      requests.forEach(([method, params], id) => socket.send(JSON.stringify({ jsonrpc: "2.0", id, method, params })));
-    let sent = 0;
-    socket.onmessage = ({ data }: MessageEvent<string>) => {
-      if (!/"fromSeq"|chat\/turnComplete/.test(data)) return;
-      if (sent++ === turns) return done(socket.close());
-      const action = {
-        type: "chat/turnStarted",
-        turnId: `t${sent}`,
-        startedAt: new Date(),
-        message: { text: `Question ${sent}`, origin: { kind: "user" } },
-      };
-      socket.send(
-        JSON.stringify({ jsonrpc: "2.0", method: "dispatchAction", params: { channel, clientSeq: sent, action } }),
-      );
-    };
-  });
-}
 
 async function measure(name: string, view: string, row: string, pixels: number) {
   const { page } = lab;
@@ -89,15 +61,8 @@ try {
     graders: { correct: { contains: "42" } },
   });
   const { run } = JSON.parse(lab.troupe("run", "wide.yaml", "--json")) as { run: string };
-  lab.writeScenario("long.yaml", {
-    agents: { helper: { model: "lab/helper" } },
-    flow: { answer: { agent: "helper", fresh: true } },
-  });
   lab.page.removeAllListeners("websocket");
-  await lab.page.goto(`${lab.url}#/nowhere`);
-  const address = lab.url.replace("http", "ws").replace("/?", "/ahp?");
-
-  await lab.page.evaluate(converse, [address, Number(process.env.TURNS ?? 2500)] as [string, number]);
+  await makeLongChat(lab, 2500);
   await lab.crash();
   await lab.serve();
   await measure("10,000 trials", `runs/${run}`, ".mark.scored", PIXELS_IN_A_FRAME);

@@ -3,7 +3,7 @@
 import assert from "node:assert/strict";
 import fs from "node:fs";
 import { join } from "node:path";
-import { after, before, test } from "node:test";
+import { after, before, test, type TestContext } from "node:test";
 import { reduceChat, reduceRoot, reduceSession } from "../src/host/reducers";
 import type { Lab } from "./lab";
 
@@ -58,10 +58,10 @@ export function operate(lab: Lab) {
       return fs.readFileSync(await download.path(), "utf8");
     },
     /** Each step goes on from the last, and must leave the console clean. */
-    step(name: string, work: () => Promise<void>) {
+    step(name: string, work: (context: TestContext) => Promise<void>) {
       void test(name, async (context) => {
         if (hasFailed) return context.skip();
-        await work().catch(async (error: Error) => {
+        await work(context).catch(async (error: Error) => {
           hasFailed = true;
           await shoot("failed");
           throw new Error(

@@ -23,7 +23,10 @@ Object.assign(lab.env, { OPENAI_API_KEY: "a-dummy-key" });
 const { step, open, click, see, submit, shoot, stage, button, link, region, field, dialog, downloaded, checkReducers } =
   operate(lab);
 const tab = (name: string) => lab.page.locator("main .tabs").getByRole("link", { name }).click();
-const type = (line: string) => lab.page.keyboard.type(`${line}\n`);
+async function type(line: string) {
+  await lab.page.locator(".xterm textarea:focus").waitFor({ state: "attached" });
+  await lab.page.keyboard.type(`${line}\n`);
+}
 
 step("the empty views say what to do, and keys lead to each", async () => {
   await open("");
@@ -171,6 +174,7 @@ step("the change becomes a branch, and the user's checkout stays as it was", asy
     lab.git("rev-parse", "HEAD"),
   ];
   const before = checkout();
+  lab.write(".git/hooks/reference-transaction", `#!/bin/sh\ntouch ${lab.path("hooked")}\n`);
   await tab("Changes");
   await see('-    return "Hello " + name', ".removed");
   await shoot("changes");
@@ -202,7 +206,9 @@ step("the terminal keeps its state, and takes Ctrl-C, copy, paste and clear", as
   await see(/[$#] $/, ".xterm-rows");
   await type("kept=yes; hello; stty size; sleep 600");
   await see("from the toolbox", ".xterm-rows");
+  await see(/^\d+ 1\d\d/, ".xterm-rows");
   await click("Ctrl-C");
+  await see("^C", ".xterm-rows");
   await tab("Chat");
   assert.equal(await field("Message").inputValue(), "kept");
   await tab("Terminal");
@@ -237,6 +243,7 @@ step("git stages, commits and branches, and what is planted in .git stays in the
   await click("Stage all");
   await field("Commit message").fill("Greet warmly");
   await button("Unstage all").waitFor();
+  await see("Hello, {name}!", ".git .added");
   await shoot("git");
   await click("Commit");
   await link(/Greet warmly.*Ada/s).waitFor();

@@ -9,6 +9,7 @@ import { go, sessionHref, sessionUri } from "../route";
 import { Diagnosis } from "../shell/Toolchain";
 import { Await, Button, Field, Header, Problem, Select } from "../ui/controls";
 import { openDialog } from "../ui/dialog";
+import { baseName } from "../ui/text";
 import { tell } from "../ui/toasts";
 import { AgentCard } from "./AgentCard";
 import { NO_TEAM, ROLES, STAGES, stagesOf, toSave, withRole, withStages } from "./team";
@@ -47,13 +48,14 @@ export function Compose() {
     ),
   );
   const findings = (isWhole && doctor.value?.findings) || [];
-  const start = async () => {
+  /** Without a scenario, the host chooses the team. */
+  const start = async (scenario?: Scenario | string) => {
     const channel = sessionUri(crypto.randomUUID());
     const { folder: path } = await ask("troupe/library", { folder });
     await ask("createSession", {
       channel,
       workingDirectories: [`file://${path.split("/").map(encodeURIComponent).join("/")}`],
-      config: { scenario: team, private: isPrivate },
+      config: { scenario, private: isPrivate },
     });
     go(sessionHref(channel));
   };
@@ -93,7 +95,7 @@ export function Compose() {
           <Button disabled={!isWhole} act={save}>
             Save the team
           </Button>
-          <Button class="primary" disabled={!isWhole} act={start}>
+          <Button class="primary" disabled={!!unset} act={() => start(isWhole ? team : undefined)}>
             Start the session
           </Button>
         </Header>
@@ -125,6 +127,7 @@ export function Compose() {
               <>
                 <h2>Who</h2>
                 <Additions team={team} library={library} />
+                {agents.length === 0 && <Ready files={library.scenarios} start={start} />}
                 {agents.map(([name], at) => (
                   <AgentCard
                     key={at}
@@ -188,6 +191,27 @@ function Additions({ team, library }: { team: Scenario; library: Library }) {
         />
       )}
     </div>
+  );
+}
+
+function Ready({ files, start }: { files: string[]; start: (file: string) => Promise<void> }) {
+  return (
+    <>
+      <p class="faint">
+        With no agents, the session is with the host's own scenario, or else with one coding agent on a model that it
+        has a key for.
+      </p>
+      {files.length > 0 && (
+        <div class="row">
+          <span class="faint">Or start with the team of</span>
+          {files.map((file) => (
+            <Button class="mono" title={file} act={() => start(file)}>
+              {baseName(file)}
+            </Button>
+          ))}
+        </div>
+      )}
+    </>
   );
 }
 

@@ -21,7 +21,7 @@ export const NO_TEAM: Scenario = { agents: {} };
 function flowOf({ plan, execute, review, isApproved }: Stages) {
   const steps: Record<string, StepSpec | undefined> = {
     plan,
-    approve: plan && isApproved ? { approve: "{{ steps.plan }}" } : undefined,
+    approve: plan && isApproved ? { approve: "Go ahead with this plan?" } : undefined,
     execute,
     review,
   };

@@ -18,7 +18,7 @@ export function Run({ run, tab }: { run: string; tab: string }) {
   const answer = useAnswer("troupe/run", { run }, runChanges.value);
   const trials = useTrials(run, answer.value?.run.total);
   return (
-    <Await for={answer}>
+    <Await for={answer} whole="run">
       {(known) => (
         <div class="split">
           <div class="centre">
@@ -144,10 +144,10 @@ function Standing({ run, summary, maxCost }: Answers["troupe/run"]) {
         />
         {summary.comparisons.length > 0 && (
           <>
-            <h2>Ahead</h2>
+            <h2>Winner</h2>
             <Facts
               of={Object.fromEntries(
-                summary.comparisons.map(({ grader = "" }) => [grader, summary.winners[grader] ?? "no clear winner"]),
+                summary.comparisons.map(({ grader = "" }) => [grader, summary.winners[grader] ?? "none beyond chance"]),
               )}
             />
           </>

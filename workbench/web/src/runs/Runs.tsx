@@ -7,13 +7,13 @@ import { runChanges, useAnswer } from "../host/hooks";
 import { go, href, route } from "../route";
 import { Await, Button, Empty, Field, Header, Status } from "../ui/controls";
 import { openDialog, SettingsField, settingsOf } from "../ui/dialog";
-import { Pager } from "../ui/Pager";
+import { PagedTable } from "../ui/PagedTable";
 import { ago, baseName } from "../ui/text";
 
 export function statusOf(run: RunEntry) {
   if (run.isCancelled) return "cancelled";
-  if (run.isLive) return "running";
   if (run.waiting > 0) return "waiting";
+  if (run.isLive) return "running";
   if (run.completed + run.errored < run.total) return "paused";
   return run.errored > 0 ? "errored" : "completed";
 }
@@ -65,7 +65,6 @@ const start = () =>
 
 export function Runs() {
   const runs = useAnswer("troupe/runs", { cursor: route.value.query.cursor, limit: 200 }, runChanges.value);
-  const shown = runs.value?.items.filter((run) => !run.session) ?? [];
   return (
     <>
       <Header title="Runs">
@@ -75,52 +74,31 @@ export function Runs() {
       </Header>
       <div class="page">
         <Await for={runs}>
-          {({ nextCursor }) => (
-            <>
-              {shown.length === 0 ? (
-                <Empty title="No runs yet">
-                  <p>
-                    A run takes each task of a scenario through each of its variants. <code>troupe init</code> writes a
-                    scenario to start from.
-                  </p>
-                  <a href="#/compose">Or talk to a team</a>
-                </Empty>
-              ) : (
-                <table class="table">
-                  <thead>
-                    <tr>
-                      <th>Run</th>
-                      <th>Status</th>
-                      <th>Trials</th>
-                      <th>Project</th>
-                      <th class="number">Errors</th>
-                      <th class="number">Cost</th>
-                      <th class="number">Started</th>
-                    </tr>
-                  </thead>
-                  <tbody>
-                    {shown.map((run) => (
-                      <tr key={run.run}>
-                        <td>
-                          <a href={href(["runs", run.run])}>{run.name}</a> <small class="mono">{run.run}</small>
-                        </td>
-                        <td>
-                          <Status of={statusOf(run)} />
-                        </td>
-                        <td>
-                          <Progress run={run} />
-                        </td>
-                        <td>{baseName(run.project)}</td>
-                        <td class="number">{run.errored || "–"}</td>
-                        <td class="number">{spent(run)}</td>
-                        <td class="number">{ago(run.startedMs)}</td>
-                      </tr>
-                    ))}
-                  </tbody>
-                </table>
-              )}
-              <Pager next={nextCursor} />
-            </>
+          {({ items, nextCursor }) => (
+            <PagedTable
+              items={items.filter((run) => !run.session)}
+              next={nextCursor}
+              keyOf={({ run }) => run}
+              columns={{
+                Run: ({ run, name }) => (
+                  <>
+                    <a href={href(["runs", run])}>{name}</a> <small class="mono">{run}</small>
+                  </>
+                ),
+                Status: (run) => <Status of={statusOf(run)} />,
+                Trials: (run) => <Progress run={run} />,
+                Project: (run) => baseName(run.project),
+              }}
+              numbers={{ Errors: (run) => run.errored || "–", Cost: spent, Started: (run) => ago(run.startedMs) }}
+            >
+              <Empty title="No runs yet">
+                <p>
+                  A run takes each task of a scenario through each of its variants. <code>troupe init</code> writes a
+                  scenario to start from.
+                </p>
+                <a href="#/compose">Or talk to a team</a>
+              </Empty>
+            </PagedTable>
           )}
         </Await>
       </div>

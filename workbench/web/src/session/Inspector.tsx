@@ -31,7 +31,7 @@ function Overview({ about: { result, agents, calls } }: { about: Inspection }) {
     <div class="scroll padded">
       {result && (
         <>
-          <h2>So far</h2>
+          <h2>Totals</h2>
           <Facts
             of={{
               Outcome: result.outcome,
@@ -120,7 +120,7 @@ function Timeline({ calls }: { calls: Call[] }) {
       <small class="padded">
         {count(calls.length, "call")} in {duration(total)}, without waits
       </small>
-      <VirtualList label="Calls" items={calls} row={row} height={54} />
+      <VirtualList label="Calls" items={calls} row={row} height={60} />
     </>
   );
 }

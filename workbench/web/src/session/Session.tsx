@@ -40,7 +40,7 @@ export function Session({ uri, tab }: { uri: string; tab: string }) {
       submit: () => ask("disposeSession", { channel: uri }).then(() => go(href(["sessions"]))),
     });
   return (
-    <Await for={chat}>
+    <Await for={chat} whole="session">
       {(chat) => (
         <div class="split">
           <div class="centre">

@@ -1,6 +1,6 @@
 // A session's terminals: a shell, and each build of each of its CLIs. They live in the host, and outlast the page.
 
-import { useEffect, useRef, useState } from "preact/hooks";
+import { useEffect, useLayoutEffect, useRef, useState } from "preact/hooks";
 import { ask } from "../host/connection";
 import type { Agent } from "../host/extension";
 import { useChannel } from "../host/hooks";
@@ -47,11 +47,9 @@ export function Terminals({
   const channel = `ahp-terminal:/${session.replace(sessionUri(""), "")}-${id}`;
   const root = useChannel(ROOT, reduceRoot).value;
   const status = root?.terminals?.find(({ resource }) => resource === channel)?.lifecycle.status;
-  const [holder, [screen, setScreen], [error, setError]] = [
-    useRef<HTMLDivElement>(null),
-    useState<Screen>(),
-    useState(""),
-  ];
+  const holder = useRef<HTMLDivElement>(null);
+  const [screen, setScreen] = useState<Screen>();
+  const [error, setError] = useState("");
   const [starts, setStarts] = useState(0);
   const close = () => ask("disposeTerminal", { channel });
   const start = async () => {
@@ -67,15 +65,19 @@ export function Terminals({
   useEffect(() => void (root && !status ? start() : setError("")), [channel, !root]);
   useEffect(() => {
     if (!status) return;
+    let [isWanted, opened] = [true, undefined as Screen | undefined];
     // xterm.js is most of the page's weight, so it loads when it is first needed.
-    const opened = import("./screen").then(({ Screen }) => holder.current && new Screen(holder.current, channel));
-    opened.then(
-      (screen) => setScreen(screen ?? undefined),
+    import("./screen").then(
+      ({ Screen }) => isWanted && holder.current && setScreen((opened = new Screen(holder.current, channel))),
       (error: Error) => setError(error.message),
     );
-    return () => void opened.then((screen) => screen?.close());
+    return () => {
+      isWanted = false;
+      opened?.close();
+      setScreen(undefined);
+    };
   }, [channel, !status, starts]);
-  useEffect(() => void (isShown && screen?.focus()), [isShown, screen]);
+  useLayoutEffect(() => void (isShown && screen?.focus()), [isShown, screen]);
   const isRunning = status === "running";
   return (
     <>

@@ -20,8 +20,11 @@ const signed = (sign: string, text: string) =>
     .split("\n")
     .map((line) => `${sign}${line}\n`)
     .join("");
-const quoted = (word: unknown) =>
-  /^[\w@%+=:,./-]+$/.test(String(word)) ? word : `'${String(word).replaceAll("'", "'\\''")}'`;
+
+function quoted(word: string) {
+  if (/^[\w@%+=:,./-]+$/.test(word)) return word;
+  return word.includes("'") && !/["$`\\!]/.test(word) ? `"${word}"` : `'${word.replaceAll("'", "'\\''")}'`;
+}
 
 export function ToolInput({ call: { toolName, toolInput, invocationMessage } }: { call: ToolCall }) {
   const input = toolInput || invocationMessage || "";
@@ -40,7 +43,8 @@ export function ToolInput({ call: { toolName, toolInput, invocationMessage } }: 
   )
     return change(`${all ? "@@ wherever it occurs\n" : ""}${signed("-", old)}${signed("+", replacement)}`);
   if (toolName === "apply_patch" && typeof patch === "string") return <Diff patch={patch} />;
-  if (toolName === "run_command" && Array.isArray(argv)) return <pre>$ {visible(argv.map(quoted).join(" "))}</pre>;
+  if (toolName === "run_command" && Array.isArray(argv))
+    return <pre>$ {visible(argv.map(String).map(quoted).join(" "))}</pre>;
   if (toolName === "execute" && typeof command === "string") return <pre>$ {visible(command)}</pre>;
   return input && input !== toolName ? <pre>{visible(input)}</pre> : null;
 }

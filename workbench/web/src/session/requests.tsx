@@ -7,6 +7,28 @@ import { Button } from "../ui/controls";
 import { Markdown } from "../ui/Markdown";
 import { ToolInput } from "./ToolUse";
 
+function Words({
+  label,
+  hint,
+  value,
+  set,
+}: {
+  label: string;
+  hint: string;
+  value: string;
+  set: (value: string) => void;
+}) {
+  return (
+    <input
+      class="grow"
+      aria-label={label}
+      placeholder={hint}
+      value={value}
+      onInput={(event) => set(event.currentTarget.value)}
+    />
+  );
+}
+
 export function Approval({ chat, turnId, call }: { chat: string; turnId: string; call: ToolCall }) {
   const [note, setNote] = useState("");
   const answer = ({ id, kind }: Option) =>
@@ -25,13 +47,7 @@ export function Approval({ chat, turnId, call }: { chat: string; turnId: string;
       </div>
       <ToolInput call={call} />
       <div class="row">
-        <input
-          class="grow"
-          aria-label="Note"
-          placeholder="A note to go with your answer"
-          value={note}
-          onInput={(event) => setNote(event.currentTarget.value)}
-        />
+        <Words label="Note" hint="A note to go with your answer" value={note} set={setNote} />
         {call.options?.map((option) => (
           <Button class={option.id === "once" ? "primary" : ""} act={() => answer(option)}>
             {call.toolName === "approve" && option.id === "once" ? "Approve" : option.label}
@@ -58,13 +74,7 @@ export function Inquiry({ chat, question, isOver }: { chat: string; question: Qu
         <pre class="output">{question.answers?.answer?.value.value || "No answer was given."}</pre>
       ) : (
         <div class="row">
-          <input
-            class="grow"
-            aria-label="Answer"
-            placeholder="Your answer"
-            value={value}
-            onInput={(event) => setValue(event.currentTarget.value)}
-          />
+          <Words label="Answer" hint="Your answer" value={value} set={setValue} />
           <Button class="primary" disabled={!value.trim()} act={() => answer("accept")}>
             Answer
           </Button>

@@ -5,7 +5,7 @@ import { sessionChanges } from "../host/connection";
 import { runChanges, useAnswer } from "../host/hooks";
 import { adjust, route, sessionHref } from "../route";
 import { Await, Chip, Empty, Header, Search, Select, Status } from "../ui/controls";
-import { Pager } from "../ui/Pager";
+import { PagedTable } from "../ui/PagedTable";
 import { ago } from "../ui/text";
 
 export function Sessions() {
@@ -36,45 +36,31 @@ export function Sessions() {
       </Header>
       <div class="page">
         <Await for={sessions}>
-          {({ items, nextCursor }) =>
-            items.length === 0 ? (
+          {({ items, nextCursor }) => (
+            <PagedTable
+              items={items}
+              next={nextCursor}
+              keyOf={({ resource }) => resource}
+              columns={{
+                Session: ({ resource, title, _meta }) => (
+                  <>
+                    <a href={sessionHref(resource)}>{title}</a> {_meta.troupe.isFork && <Chip>fork</Chip>}
+                  </>
+                ),
+                Status: ({ _meta }) => <Status of={_meta.troupe.trial.status} />,
+                Team: ({ provider }) => provider,
+                Project: ({ project }) => project.displayName,
+              }}
+              numbers={{
+                Cost: ({ _meta }) => dollars(_meta.troupe.trial.dollars),
+                Changed: ({ modifiedAt }) => ago(modifiedAt),
+              }}
+            >
               <Empty title={search || kind || status ? "No session matches" : "No sessions yet"}>
                 <a href="#/compose">Compose a session</a>
               </Empty>
-            ) : (
-              <>
-                <table class="table">
-                  <thead>
-                    <tr>
-                      <th>Session</th>
-                      <th>Status</th>
-                      <th>Team</th>
-                      <th>Project</th>
-                      <th class="number">Cost</th>
-                      <th class="number">Changed</th>
-                    </tr>
-                  </thead>
-                  <tbody>
-                    {items.map(({ resource, title, provider, project, modifiedAt, _meta: { troupe } }) => (
-                      <tr key={resource}>
-                        <td>
-                          <a href={sessionHref(resource)}>{title}</a> {troupe.isFork && <Chip>fork</Chip>}
-                        </td>
-                        <td>
-                          <Status of={troupe.trial.status} />
-                        </td>
-                        <td>{provider}</td>
-                        <td>{project.displayName}</td>
-                        <td class="number">{dollars(troupe.trial.dollars)}</td>
-                        <td class="number">{ago(modifiedAt)}</td>
-                      </tr>
-                    ))}
-                  </tbody>
-                </table>
-                <Pager next={nextCursor} />
-              </>
-            )
-          }
+            </PagedTable>
+          )}
         </Await>
       </div>
     </>

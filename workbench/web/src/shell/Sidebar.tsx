@@ -8,10 +8,11 @@ import { Button, toneOf } from "../ui/controls";
 import { Tree } from "../workspace/Tree";
 import { PLACES, showKeys } from "./keys";
 
+const USES_FILES = ["files", "git", "terminal"];
 const LINK_WORDS = { connecting: "Connecting", open: "Connected", lost: "Disconnected" };
 
 export function Sidebar({ waiting }: { waiting: number }) {
-  const [view, id] = route.value.path;
+  const [view, id, tab] = route.value.path;
   const open = view === "sessions" && id ? sessionUri(id) : undefined;
   const chats =
     useAnswer("listSessions", { limit: 30, _meta: { troupe: { chats: true, all: true } } }, sessionChanges.value).value
@@ -38,7 +39,14 @@ export function Sidebar({ waiting }: { waiting: number }) {
         {open && (
           <nav aria-label="Workspace">
             <h2>Workspace</h2>
-            <Tree key={open} session={open} path="" />
+            {/* To list a finished trial's files, the host must first lay them out on disk. */}
+            {USES_FILES.includes(tab) || chats.some(({ resource }) => resource === open) ? (
+              <Tree key={open} session={open} path="" />
+            ) : (
+              <a class="browse" href={sessionHref(open, "files")}>
+                Browse its files
+              </a>
+            )}
           </nav>
         )}
         {[...projects].map(([uri, name]) => (

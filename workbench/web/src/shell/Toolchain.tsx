@@ -4,7 +4,7 @@ import { useState } from "preact/hooks";
 import { ask } from "../host/connection";
 import type { Finding } from "../host/extension";
 import { useAnswer } from "../host/hooks";
-import { Await, Button, Field, Header, Status } from "../ui/controls";
+import { Await, Button, Field, Header, Status, withCode } from "../ui/controls";
 import { openDialog } from "../ui/dialog";
 
 const KINDS = { cli: "Coding CLIs", provider: "Model providers", runtime: "Local runtimes", sandbox: "Sandbox" };
@@ -88,5 +88,3 @@ export function Diagnosis({ of: { version, detail, fix, tested, status } }: { of
     </div>
   );
 }
-
-const withCode = (text: string) => text.split("`").map((piece, at) => (at % 2 ? <code>{piece}</code> : piece));

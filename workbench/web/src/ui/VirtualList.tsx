@@ -41,6 +41,11 @@ export function VirtualList<T>({ label, items, row, height, keyOf, head, reveal,
   const [list] = useState(() => new Virtualizer<HTMLDivElement, HTMLDivElement>(options));
   list.setOptions(options);
   useLayoutEffect(() => list._didMount(), []);
+  useLayoutEffect(() => {
+    const sizes = new ResizeObserver(redraw);
+    if (scroller.current) sizes.observe(scroller.current);
+    return () => sizes.disconnect();
+  }, []);
   const place = useRef({ top: 0, isAtEnd: !!keyOf && reveal !== 0 });
   useLayoutEffect(() => {
     list._willUpdate();

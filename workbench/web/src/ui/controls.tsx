@@ -125,23 +125,36 @@ export function Empty({ title, children }: Children & { title: string }) {
   );
 }
 
+/** The host's messages put names and commands in backticks. */
+export const withCode = (text: string) => text.split("`").map((piece, at) => (at % 2 ? <code>{piece}</code> : piece));
+
 export const Problem = ({ children }: Children) => (
   <div class="problem" role="alert">
-    {children}
+    {typeof children === "string" ? <span>{withCode(children)}</span> : children}
   </div>
 );
 
 export function Await<T>({
   for: { value, error, reload },
+  whole,
   children,
 }: {
   for: Loaded<T>;
+  /** What it is, if it fills the view. */
+  whole?: string;
   children: (value: T) => ComponentChildren;
 }) {
+  if (error && whole)
+    return (
+      <Empty title={`This ${whole} cannot be opened`}>
+        <p role="alert">{withCode(error)}</p>
+        <a href={`#/${whole}s`}>See all {whole}s</a>
+      </Empty>
+    );
   if (error)
     return (
       <Problem>
-        <span>{error}</span>
+        <span>{withCode(error)}</span>
         {reload && <Button act={reload}>Try again</Button>}
       </Problem>
     );

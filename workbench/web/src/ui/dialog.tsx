@@ -19,7 +19,8 @@ const shown = signal<Form | undefined>(undefined);
 export const openDialog = (form: Form) => void (shown.value = form);
 export const Dialogs = () => (shown.value ? <Dialog key={shown.value} form={shown.value} /> : null);
 
-function Dialog({ form: { title, body, verb, isDestructive, submit } }: { form: Form }) {
+function Dialog({ form }: { form: Form }) {
+  const { title, body, verb, isDestructive, submit } = form;
   const dialog = useRef<HTMLDialogElement>(null);
   const [{ isBusy, error }, setProgress] = useState<{ isBusy?: boolean; error?: string }>({});
   const close = () => dialog.current?.close();
@@ -32,7 +33,7 @@ function Dialog({ form: { title, body, verb, isDestructive, submit } }: { form: 
     submit?.(values).then(close, (error: Error) => setProgress({ error: error.message }));
   };
   return (
-    <dialog ref={dialog} aria-label={title} onClose={() => (shown.value = undefined)}>
+    <dialog ref={dialog} aria-label={title} onClose={() => shown.value === form && (shown.value = undefined)}>
       <form onSubmit={send}>
         <h2>{title}</h2>
         {body}

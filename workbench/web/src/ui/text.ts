@@ -9,6 +9,7 @@ const RELATIVE = new Intl.RelativeTimeFormat("en", { style: "narrow" });
 
 export function ago(time: number | string) {
   const past = Date.now() - new Date(time).getTime();
+  if (past > 30 * UNITS[0][1]) return new Date(time).toLocaleDateString("en", { dateStyle: "medium" });
   const unit = UNITS.find(([, ms]) => past >= ms);
   return unit ? RELATIVE.format(-Math.floor(past / unit[1]), unit[0]) : "just now";
 }

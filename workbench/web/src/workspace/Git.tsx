@@ -70,7 +70,7 @@ export function Git({ session }: Of) {
                   <Commit session={session} isReady={staged.length > 0} />
                   <History session={session} />
                 </div>
-                <Shown session={session} />
+                <Shown session={session} entries={entries} />
               </div>
             </>
           );
@@ -225,17 +225,23 @@ function History({ session }: Of) {
   );
 }
 
-function Shown({ session }: Of) {
+function Shown({ session, entries }: Of & { entries: Entry[] }) {
   const { file, side, commit, from, to } = route.value.query;
-  const wish = file
-    ? { op: "diff", path: file, side }
-    : commit
-      ? { op: "show", commit }
-      : from
-        ? { op: "compare", from, to }
-        : undefined;
+  // A file stays in view when it is staged or unstaged.
+  const own = entries.filter(({ path }) => path === file);
+  const entry = own.find((entry) => entry.side === side) ?? own.at(0) ?? entries.at(0);
+  const wish = commit
+    ? { op: "show", commit }
+    : from
+      ? { op: "compare", from, to }
+      : entry && { op: "diff", path: entry.path, side: entry.side };
   const diff = useGit(session, wish);
-  if (!wish) return <Empty title="Choose a file or a commit" />;
+  if (!wish)
+    return (
+      <Empty title="Nothing has changed">
+        <p>Choose a commit to see what it did.</p>
+      </Empty>
+    );
   return (
     <div class="page">
       <Await for={diff}>

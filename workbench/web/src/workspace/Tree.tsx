@@ -1,7 +1,7 @@
 // A session's folders, each read when it is opened.
 
 import { signal } from "@preact/signals";
-import { useState } from "preact/hooks";
+import { useEffect, useState } from "preact/hooks";
 import { useAnswer } from "../host/hooks";
 import { route, sessionHref } from "../route";
 
@@ -37,7 +37,9 @@ export function Tree({ session, path }: Place) {
 }
 
 function Folder({ name, ...place }: Place & { name: string }) {
-  const [isOpen, setOpen] = useState(route.peek().query.path?.startsWith(place.path));
+  const [isOpen, setOpen] = useState(false);
+  const holdsOpenFile = route.value.query.path?.startsWith(place.path);
+  useEffect(() => void (holdsOpenFile && setOpen(true)), [holdsOpenFile]);
   return (
     <details open={isOpen} onToggle={(event) => setOpen(event.currentTarget.open)}>
       <summary>{name}</summary>
