@@ -143,7 +143,7 @@ step("a lost host is said to be so, and the page goes on when it is back", async
   await shoot("loading");
   await lab.serve();
   await see("Coding CLIs");
-  lab.complaints = lab.complaints.filter((complaint) => !complaint.startsWith("WebSocket connection"));
+  lab.complaints = lab.complaints.filter((complaint) => !/^WebSocket connection|ERR_CONNECTION_/.test(complaint));
 });
 
 step("a long chat opens at its end, and loads its earlier turns without losing the reader's place", async () => {

@@ -53,6 +53,12 @@ export function operate(lab: Lab) {
       await dialog().getByRole("button", { name: verb, exact: true }).click();
       await dialog().waitFor({ state: "detached" });
     },
+    /** Waits out the page's longest pause between two reads, and gives the number of frames that it has sent. */
+    async settled() {
+      for (let frames = -1; frames !== lab.sent.length + lab.received.length; await lab.page.waitForTimeout(2500))
+        frames = lab.sent.length + lab.received.length;
+      return lab.sent.length;
+    },
     async downloaded(start: () => Promise<unknown>) {
       const [download] = await Promise.all([lab.page.waitForEvent("download"), start()]);
       return fs.readFileSync(await download.path(), "utf8");

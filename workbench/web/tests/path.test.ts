@@ -20,8 +20,23 @@ const lab = new Lab(({ model }) =>
   model === "planner" ? PLAN : "The change is small, and does what was asked.\n\nVERDICT: approve",
 );
 Object.assign(lab.env, { OPENAI_API_KEY: "a-dummy-key" });
-const { step, open, click, see, submit, shoot, stage, button, link, region, field, dialog, downloaded, checkReducers } =
-  operate(lab);
+const {
+  step,
+  open,
+  click,
+  see,
+  submit,
+  shoot,
+  settled,
+  stage,
+  button,
+  link,
+  region,
+  field,
+  dialog,
+  downloaded,
+  checkReducers,
+} = operate(lab);
 const tab = (name: string) => lab.page.locator("main .tabs").getByRole("link", { name }).click();
 async function type(line: string) {
   await lab.page.locator(".xterm textarea:focus").waitFor({ state: "attached" });
@@ -109,7 +124,7 @@ step("a draft with attachments sends nothing until it is sent", async () => {
   await link("README.md").waitFor();
   await shoot("session-empty");
   const typed = "Make the greeting friendlier.";
-  const before = lab.sent.length;
+  const before = await settled();
   await field("Message").pressSequentially(typed);
   lab.write("../notes/style.md", "Be warm.");
   lab.write("../notes/.env", "kept back");
@@ -122,6 +137,12 @@ step("a draft with attachments sends nothing until it is sent", async () => {
     box.dispatchEvent(new ClipboardEvent("paste", { clipboardData }));
   });
   await button("Remove ticket.txt").waitFor();
+  await click("Remove notes/style.md");
+  const devtools = await lab.page.context().newCDPSession(lab.page);
+  const data = { items: [], files: [lab.path("../notes")], dragOperationsMask: 1 };
+  for (const type of ["dragEnter", "dragOver", "drop"] as const)
+    await devtools.send("Input.dispatchDragEvent", { type, x: 600, y: 400, data });
+  await button("Remove notes/style.md").waitFor();
   await click(/Remove pasted-.\.log/);
   await lab.page.evaluate(
     async (picture) => {
@@ -132,13 +153,7 @@ step("a draft with attachments sends nothing until it is sent", async () => {
   );
   await field("Message").press("Control+v");
   await button("Remove image.png").waitFor();
-  // The reads that opening the session began may still be going out.
-  const reads = ["troupe/files", "troupe/inspect", "troupe/inbox", "listSessions"];
-  assert.deepEqual(
-    lab.sent.slice(before).filter(({ method }) => !reads.includes(method ?? "")),
-    [],
-  );
-  assert.ok(lab.sent.length - before <= reads.length && !JSON.stringify(lab.sent).includes("Make the g"));
+  assert.deepEqual(lab.sent.slice(before), []);
   await shoot("draft");
   await field("Message").press("Enter");
   await stage("approve: waiting");

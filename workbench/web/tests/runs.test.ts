@@ -14,6 +14,10 @@ const lab = new Lab(async ({ model, messages }) => {
     return messages.at(-1)?.role === "tool"
       ? "Done."
       : { tool: "run_command", args: { argv: ["git", "push", "--force"] } };
+  if (model === "writer")
+    return messages.at(-1)?.role === "tool"
+      ? "Written."
+      : { tool: "write_file", args: { path: "NOTES.md", content: "A note.\n" } };
   if (task > 4) await gate.opened;
   return task % (model === "small" ? 2 : 7) === 0 ? "I make it **41**." : "Add the two: **42**.";
 });
@@ -88,6 +92,10 @@ step("two trials are chosen by keyboard and compared, and one shows its judge's 
   await see("41", ".sides > :first-child strong");
   await see("42", ".sides > :last-child strong");
   await shoot("compare");
+  await click("Back");
+  await click("Compare two");
+  for (const at of [4, 0]) await marks().nth(at).click();
+  await see("task sum-1 ", ".sides > :last-child");
   await lab.page.locator(".side-head a").first().click();
   await see("It shows its working.", ".inspector");
   assert.equal(await field("Message").count(), 0);
@@ -142,6 +150,29 @@ step("one inbox takes the approvals and questions of several runs", async () => 
   assert.ok(heard.includes("Keep my work.") && heard.includes("Teal"));
 });
 
+step("a finished trial's files are browsed, its change is applied, and it is forked", async () => {
+  lab.writeScenario("note.yaml", {
+    agents: { writer: { model: "lab/writer", tools: ["write_file"] } },
+    workspace: { git: "." },
+    tasks: ["Write a note."],
+  });
+  await link("Runs").click();
+  await click("Start a run");
+  await submit("Start", { "Scenario file": "note.yaml" });
+  await link(/: completed$/).click();
+  await link("Browse its files").click();
+  await link("NOTES.md").click();
+  await see("A note.", ".source");
+  await link("Changes").click();
+  await click("Apply as a branch");
+  await submit("Make the branch", { Branch: "note" });
+  assert.equal(lab.git("diff", "--name-status", "main", "note"), "A\tNOTES.md\n");
+  await link("Chat").click();
+  await click("Fork before execute");
+  await submit("Fork", { Settings: "variants.temperature=[0, 1]" });
+  await see("2 of 2");
+});
+
 step("sessions are searched and filtered", async () => {
   await link("Sessions").click();
   await lab.page.getByRole("row").nth(60).waitFor();
@@ -151,4 +182,8 @@ step("sessions are searched and filtered", async () => {
   await see("tidy", "tbody");
   await field("Kind").selectOption("Chats");
   await see("No session matches");
+  await lab.page.setViewportSize({ width: 480, height: 860 });
+  await click("☰ Menu");
+  await link("Inbox").click();
+  await see("Nothing waits for you");
 });
