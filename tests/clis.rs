@@ -143,6 +143,7 @@ fn the_doctor_and_a_run_name_what_is_missing_and_its_fix() {
     let project = Project::new("agents: {coder: {cli: gemini}}\ntasks: [x]");
     let bin = project.path("node_modules/g");
     project.write("node_modules/g/gemini", "#!/bin/sh").write("node_modules/g/package.json", r#"{"version": "0.9.0"}"#);
+    project.sh("chmod +x node_modules/g/gemini");
     let project = project.env("PATH", "/nowhere");
     project.run(&[]).exits(2).says("`coder` is unavailable").says("@google/gemini-cli");
     let status =
