@@ -3,6 +3,8 @@
 mod anthropic;
 mod applied;
 mod calls;
+#[cfg(feature = "fuzzing")]
+pub mod fuzzing;
 mod history;
 mod http;
 mod model;

@@ -49,6 +49,8 @@ impl Request<'_> {
 pub struct ModelError {
     pub kind: ErrorKind,
     pub message: String,
+    /// Whether the server may have done, and billed, some of the work.
+    pub may_be_billed: bool,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -83,6 +85,6 @@ impl ErrorKind {
 
 impl ModelError {
     pub fn new(kind: ErrorKind, message: impl Into<String>) -> Self {
-        Self { kind, message: message.into() }
+        Self { kind, message: message.into(), may_be_billed: kind == ErrorKind::Broken }
     }
 }

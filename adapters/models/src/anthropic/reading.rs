@@ -2,7 +2,7 @@
 
 use crate::{
     ModelError,
-    http::{Borrowed, Reading, failure, parse},
+    http::{Borrowed, Extent, Reading, bytes_in, failure, parse},
     opaque::Maker,
 };
 use serde::Deserialize;
@@ -65,6 +65,14 @@ impl Reading for Events {
 
     fn so_far(&self) -> &str {
         self.blocks.iter().find(|(_, block)| block.kind == "text").map_or("", |(_, block)| &block.text)
+    }
+
+    fn extent(&self) -> Extent {
+        let blocks = self.blocks.iter().map(|(_, Block { kind, text, signature, id, name, input })| {
+            let texts = [kind, text, name].into_iter().chain(signature).chain(id);
+            texts.map(String::len).chain(input.iter().map(bytes_in)).sum::<usize>()
+        });
+        Extent { parts: self.blocks.len(), bytes: blocks.sum::<usize>() + bytes_in(&self.usage) }
     }
 
     fn reply(self, maker: Maker) -> Result<Reply, ModelError> {

@@ -1,6 +1,6 @@
 //! What one HTTP model API has to supply: its spelling of requests, and its reading of replies.
 
-use super::{Body, failure};
+use super::{Body, Extent, failure};
 use crate::{ModelError, Request, Settings, applied::Applied, opaque::Maker};
 use reqwest::Url;
 use serde::Deserialize;
@@ -42,6 +42,7 @@ pub trait Reading: Default + Send {
     fn event(&mut self, data: &str) -> Result<bool, ModelError>;
     /// How the text of the reply starts, as far as that is known.
     fn so_far(&self) -> &str;
+    fn extent(&self) -> Extent;
 
     /// Fails if the model never said that it had finished.
     fn reply(self, maker: Maker) -> Result<Reply, ModelError>;

@@ -118,6 +118,12 @@ pub fn stopped(reason: &str) -> ModelError {
     ModelError::new(ErrorKind::Broken, format!("the server stopped the reply: {reason}"))
 }
 
+/// Another attempt would be paid for, and most likely run away again.
+pub fn oversized(what: &str, limit: usize, unit: &str) -> ModelError {
+    let message = format!("{what} is over the limit of {limit} {unit} (set `max_output_tokens`, or check the server)");
+    ModelError { may_be_billed: true, ..ModelError::new(ErrorKind::Rejected, message) }
+}
+
 pub fn unfinished() -> ModelError {
     ModelError::new(ErrorKind::Broken, "the reply ended before the model had finished")
 }
@@ -133,7 +139,7 @@ pub fn tidy(error: ModelError, key: Option<&str>) -> ModelError {
     let message =
         key.filter(|key| key.len() >= 6).map_or(error.message.clone(), |key| error.message.replace(key, "[redacted]"));
     let message = &message[..message.floor_char_boundary(MAX_MESSAGE)];
-    ModelError::new(error.kind, message.split_whitespace().collect::<Vec<_>>().join(" "))
+    ModelError { message: message.split_whitespace().collect::<Vec<_>>().join(" "), ..error }
 }
 
 fn message(json: &Value) -> String {

@@ -1,34 +1,29 @@
-//! What every HTTP model API shares: the client, the exchange, and the reading of a streamed reply.
+//! What every HTTP model API shares: the client and the exchange.
 
 mod address;
 mod body;
 mod dialect;
 pub mod failure;
+pub mod reply;
 #[cfg(test)]
 mod tests;
 
 pub use body::{Body, Json};
 pub use dialect::{Borrowed, Dialect, Reading, is_image, parse};
+pub use reply::{Extent, MAX_PARTS, bytes_in};
 
 use crate::{ErrorKind, Model, ModelError, Request, Settings, applied::Applied, calls, opaque::Maker, output};
 use async_trait::async_trait;
-use futures_util::StreamExt;
 use http::{HeaderMap, HeaderName, HeaderValue, header};
-use http_body_util::{BodyExt, Limited};
+use http_body_util::BodyExt;
 use reqwest::{Client, Url};
 use serde_json::Value;
-use sse_stream::SseStream;
 use std::{
     sync::{Arc, Mutex, MutexGuard, PoisonError},
     time::Duration,
 };
 use troupe_scenarios::{Problem, Provider, catalog::Trait};
 use troupe_session::{Reply, ToolSpec};
-
-/// As sent, with the stream's framing, which takes some 200 bytes for each token.
-const MAX_REPLY_BYTES: usize = 256 << 20;
-/// How long to wait for the body to end after its last event, so that the connection can be used again.
-const LINGER: Duration = Duration::from_millis(100);
 
 struct HttpModel<D> {
     dialect: D,
@@ -115,7 +110,7 @@ impl<D: Dialect> HttpModel<D> {
         if let Some((_, schema)) = &offer {
             match self.exchange(Request { output: Some(schema), ..request.again() }, &applied).await {
                 // The prompt states the schema too, so the call can do without it.
-                Err(error) if error.kind == ErrorKind::Rejected => {}
+                Err(error) if error.kind == ErrorKind::Rejected && !error.may_be_billed => {}
                 result => return result,
             }
         }
@@ -143,36 +138,15 @@ impl<D: Dialect> HttpModel<D> {
         *post.body_mut() = Some(reqwest::Body::wrap(body));
         let response = self.client.execute(post).await.map_err(|error| failure::unreachable(&self.url, error))?;
         let (head, body) = http::Response::from(response).into_parts();
-        let body = reqwest::Body::wrap(Limited::new(body, MAX_REPLY_BYTES));
-
-        let mut reading = D::Reading::default();
+        let body = body.into_data_stream();
+        if !head.status.is_success() {
+            return Err(failure::of_status(head.status, &head.headers, &reply::complaint(body).await));
+        }
         let is_json =
             head.headers.get(header::CONTENT_TYPE).is_some_and(|kind| kind.as_bytes().starts_with(b"application/json"));
-        if is_json || !head.status.is_success() {
-            let bytes = body.collect().await.map(|body| body.to_bytes());
-            if !head.status.is_success() {
-                return Err(failure::of_status(
-                    head.status,
-                    &head.headers,
-                    &String::from_utf8_lossy(&bytes.unwrap_or_default()),
-                ));
-            }
-            reading.whole(&String::from_utf8_lossy(&bytes.map_err(|error| failure::broken(&error))?))?;
-            return reading.reply(maker);
+        match is_json {
+            true => reply::whole::<D::Reading, _>(body, maker).await,
+            false => reply::streamed::<D::Reading, _>(body, maker, heard).await,
         }
-        let mut events = std::pin::pin!(SseStream::new(body));
-        while let Some(event) = events.next().await {
-            let data = match event {
-                Ok(event) => event.data.unwrap_or_default(),
-                // A reply that had finished is whole, and paid for, however its connection ends.
-                Err(error) => return reading.reply(maker).map_err(|_| failure::broken(&error)),
-            };
-            if data.trim() == "[DONE]" || (!data.trim().is_empty() && reading.event(&data)?) {
-                let _ = tokio::time::timeout(LINGER, events.next()).await;
-                break;
-            }
-            heard(reading.so_far());
-        }
-        reading.reply(maker)
     }
 }

@@ -7,7 +7,7 @@ use super::{
 };
 use crate::{
     ModelError,
-    http::{Borrowed, Reading, failure, parse},
+    http::{Borrowed, Extent, Reading, bytes_in, failure, parse},
     opaque::Maker,
     openai,
 };
@@ -80,8 +80,16 @@ impl Reading for Chunks {
     }
 
     fn so_far(&self) -> &str {
-        let start = self.text.trim_start();
+        // This is asked after each event, and a model can send blank space without end.
+        let start = self.text[..self.text.floor_char_boundary(256)].trim_start();
         if start.starts_with("<think>") || "<think>".starts_with(start) { "" } else { &self.text }
+    }
+
+    fn extent(&self) -> Extent {
+        let (calls, details) = (self.calls.extent(), &self.kept.details);
+        // The details repeat the reasoning.
+        let reasoning = self.reasoning.len().max(details.iter().map(bytes_in).sum());
+        Extent { parts: calls.parts + details.len(), bytes: calls.bytes + self.text.len() + reasoning }
     }
 
     fn reply(mut self, maker: Maker) -> Result<Reply, ModelError> {

@@ -1,5 +1,6 @@
 //! Puts tool calls together from their pieces, however a server numbers and names them.
 
+use crate::http::{Extent, MAX_PARTS, bytes_in};
 use serde::{Deserialize, de::IgnoredAny};
 use serde_json::Value;
 use troupe_session::{Part, ToolCall};
@@ -32,6 +33,10 @@ struct Partial {
 
 impl ToolCalls {
     pub fn take(&mut self, piece: Piece) {
+        // The reply is refused by now, and each further piece would search all of these.
+        if self.0.len() > MAX_PARTS {
+            return;
+        }
         let Function { name, arguments } = piece.function.unwrap_or_default();
         let arguments = match arguments {
             Some(Value::String(text)) => text,
@@ -60,6 +65,13 @@ impl ToolCalls {
         }
         call.arguments += &piece.arguments;
         call.extra = piece.extra.or(call.extra.take());
+    }
+
+    pub fn extent(&self) -> Extent {
+        let bytes = |call: &Partial| {
+            call.id.len() + call.name.len() + call.arguments.len() + call.extra.as_ref().map_or(0, bytes_in)
+        };
+        Extent { parts: self.0.len(), bytes: self.0.iter().map(bytes).sum() }
     }
 
     /// Each call, with its `extra_content`.

@@ -2,7 +2,7 @@
 
 use crate::{
     ModelError,
-    http::{Borrowed, Reading, failure, parse},
+    http::{Borrowed, Extent, Reading, bytes_in, failure, parse},
     opaque::Maker,
     openai,
 };
@@ -46,6 +46,10 @@ impl Reading for Items {
 
     fn so_far(&self) -> &str {
         &self.so_far
+    }
+
+    fn extent(&self) -> Extent {
+        Extent { parts: self.items.len(), bytes: self.so_far.len().max(self.items.iter().map(bytes_in).sum()) }
     }
 
     fn whole(&mut self, body: &str) -> Result<(), ModelError> {
