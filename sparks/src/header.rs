@@ -1,8 +1,9 @@
 //! A spark's header, in any of its spellings: flat lines, JSON, or a skill's front matter.
 
-use crate::{FileScope, ParseError};
+use crate::{FileScope, ParseError, strict_json};
 use serde::Deserialize;
 use serde_json::{Map, Value};
+use std::collections::HashSet;
 
 const HELP: &str = "a spark starts with a line `---`, then `id: NAME`, then another line `---`";
 const LISTS: [&str; 4] = ["phases", "tags", "requestedToolIds", "allowedTools"];
@@ -34,7 +35,7 @@ impl Header {
             lines[start + 1..].split_at(length.ok_or_else(|| ParseError::new(1, "the header never ends", HELP))?);
         let mut fields = match lines[start].1.trim() {
             "---json" => json_fields(own)?,
-            _ if is_skill => skill_fields(own),
+            _ if is_skill => skill_fields(own)?,
             _ => flat_fields(own)?,
         };
         fields.retain(|key, value| !DESCRIPTIVE.contains(&key.as_str()) && !value.is_null());
@@ -59,13 +60,12 @@ impl Header {
 
 fn json_fields(lines: &Lines) -> Result<Map<String, Value>, ParseError> {
     let text = Vec::from_iter(lines.iter().map(|(_, line)| *line)).join("\n");
-    serde_json::from_str(&text).map_err(|error| {
+    strict_json(&text).and_then(serde_json::from_value).map_err(|error| {
         let line = lines.get(error.line().saturating_sub(1)).map_or(1, |(number, _)| *number);
-        ParseError::new(
-            line,
-            "the header is not a JSON object",
-            "look for a missing quote, or a comma too many or too few",
-        )
+        let said = error.to_string();
+        let cause = said.rsplit_once(" at line ").map_or(&*said, |(cause, _)| cause);
+        let help = "give each key once, and look for a missing quote, or a comma too many or too few";
+        ParseError::new(line, format!("the header is not a JSON object: {cause}"), help)
     })
 }
 
@@ -87,7 +87,7 @@ fn flat_fields(lines: &Lines) -> Result<Map<String, Value>, ParseError> {
                 unquoted(value).into()
             };
             if fields.insert(key.into(), value).is_some() {
-                return Err(ParseError::new(number, format!("`{key}` is given twice"), "remove one"));
+                return Err(given_twice(number, key));
             }
             open_list = Some(key);
         }
@@ -96,7 +96,13 @@ fn flat_fields(lines: &Lines) -> Result<Map<String, Value>, ParseError> {
 }
 
 /// A skill's `allowed-tools` spares approvals in other programs and restricts nothing, so only these two are read.
-fn skill_fields(lines: &Lines) -> Map<String, Value> {
+fn skill_fields(lines: &Lines) -> Result<Map<String, Value>, ParseError> {
+    let mut seen = HashSet::new();
+    let outermost = lines.iter().filter(|(_, line)| line.starts_with(char::is_alphabetic));
+    let mut keys = outermost.filter_map(|(number, line)| Some((*number, line.split_once(':')?.0)));
+    if let Some((number, key)) = keys.find(|(_, key)| !seen.insert(*key)) {
+        return Err(given_twice(number, key));
+    }
     let field = |key: &str| {
         let at = lines.iter().position(|(_, line)| line.starts_with(key))?;
         let more = lines[at + 1..].iter().map(|(_, line)| *line).take_while(|line| line.starts_with([' ', '\t']));
@@ -104,10 +110,14 @@ fn skill_fields(lines: &Lines) -> Map<String, Value> {
             [lines[at].1[key.len()..].trim_start_matches([' ', '>', '|', '-'])].into_iter().chain(more.map(str::trim));
         Some(Value::from(unquoted(&Vec::from_iter(words).join(" "))))
     };
-    [("id", "name:"), ("whenToUse", "description:")]
+    Ok([("id", "name:"), ("whenToUse", "description:")]
         .into_iter()
         .filter_map(|(own, key)| Some((own.into(), field(key)?)))
-        .collect()
+        .collect())
+}
+
+fn given_twice(line: usize, key: &str) -> ParseError {
+    ParseError::new(line, format!("`{key}` is given twice"), "remove one")
 }
 
 fn unquoted(text: &str) -> &str {

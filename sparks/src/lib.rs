@@ -2,6 +2,7 @@
 
 mod bundled;
 mod header;
+mod json;
 mod permissions;
 mod phase;
 mod selection;
@@ -9,6 +10,7 @@ mod spark;
 mod stack;
 
 pub use bundled::BUNDLED;
+pub use json::strict_json;
 pub use permissions::{FileScope, Use};
 pub use phase::Phase;
 pub use selection::Selection;

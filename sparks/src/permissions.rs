@@ -7,6 +7,9 @@ use std::path::Path;
 const SENSITIVE_FILES: &str = ".env .env.* *.env *.pem *.key *.p12 *.pfx *.jks *.keystore id_rsa* id_ed25519* id_ecdsa* \
     .netrc .npmrc .pypirc credentials credentials.json secrets.json secrets.yaml secrets.yml local.properties \
     **/.ssh/** **/.aws/** **/secrets/**";
+/// Of the file patterns in one list. Their compiler recurses, and takes far more memory than their text.
+const MOST_PATTERNS: usize = 1000;
+const LONGEST_PATTERN: usize = 1024;
 const OWN_TOOLS: &str =
     "read_file list_files search write_file edit_file apply_patch run_command ssh ask_human delegate remember";
 
@@ -80,7 +83,12 @@ impl TryFrom<WrittenScope> for FileScope {
 /// As in `.gitignore`, a pattern with no slash matches at any depth, and one that ends in a slash all that is inside.
 fn globs<'a>(patterns: impl Iterator<Item = &'a str>) -> Result<GlobSet, String> {
     let mut set = GlobSetBuilder::new();
-    for pattern in patterns {
+    for (count, pattern) in (1..).zip(patterns) {
+        if count > MOST_PATTERNS || pattern.len() > LONGEST_PATTERN {
+            return Err(format!(
+                "a list is over the limit of {MOST_PATTERNS} patterns, of {LONGEST_PATTERN} bytes each"
+            ));
+        }
         let (start, end) =
             (if pattern.contains('/') { "" } else { "**/" }, if pattern.ends_with('/') { "**" } else { "" });
         let pattern = format!("{start}{}{end}", pattern.trim_start_matches("./").trim_start_matches('/'));

@@ -54,12 +54,12 @@ impl Spark {
 
     /// For text with no header, such as an `AGENTS.md`.
     pub fn general(id: &str, text: &str) -> Self {
-        let (body, sections) = split_sections(text.lines());
+        let (body, sections) = split_sections(with_line_feeds(text).lines());
         Self { id: id.into(), is_general: true, body, sections, ..Self::default() }
     }
 
     fn read(text: &str, is_skill: bool) -> Result<Self, ParseError> {
-        let text = text.replace("\r\n", "\n").replace('\r', "\n");
+        let text = with_line_feeds(text);
         let lines = Vec::from_iter((1..).zip(text.lines()));
         let (header, rest) = Header::read(&lines, is_skill)?;
         let (body, sections) = split_sections(rest.iter().map(|(_, line)| *line));
@@ -99,6 +99,10 @@ impl Spark {
         let permissions = json!([self.allowed_tools, self.scopes]).to_string();
         json!([self.id, self.role, self.requested_tools, permissions, self.body, self.sections])
     }
+}
+
+fn with_line_feeds(text: &str) -> String {
+    text.replace("\r\n", "\n").replace('\r', "\n")
 }
 
 /// A phase's section runs from its heading to the next heading of level one or two.
@@ -151,6 +155,7 @@ mod tests {
     #[test]
     fn line_endings_make_no_difference() {
         assert_eq!(Spark::parse(&SPARK.replace('\n', "\r\n")), Spark::parse(SPARK));
+        assert_eq!(Spark::general("a", &SPARK.replace('\n', "\r")), Spark::general("a", SPARK));
     }
 
     #[test]
@@ -163,10 +168,13 @@ mod tests {
             ("---\nid: a\nphases: dream\n---\n", 3, "`dream` is none of"),
             ("---json\n{\"id\": \"a\",\n}\n---\n", 3, "not a JSON object"),
             ("---json\n{\"id\": \"a\",\n\"fileAccessScope\": {\"forbiddenRefs\": [\"x\"]}}\n---\n", 3, "no list `x`"),
+            ("---\nid: a\nid: b\n---\n", 3, "`id` is given twice"),
+            ("---json\n{\"id\": \"a\", \"fileAccessScope\": {\"read\": [],\n\"read\": []}}\n---\n", 3, "given twice"),
             ("---\nid: a\nprose\n---\n", 3, "no key"),
         ] {
             let error = Spark::parse(text).unwrap_err();
             assert!(error.line == line && error.message.contains(message), "{text}: {error:?}");
         }
+        assert_eq!(Spark::parse_skill("---\nname: a\nname: b\n---\n").unwrap_err().message, "`name` is given twice");
     }
 }
