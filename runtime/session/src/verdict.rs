@@ -8,6 +8,8 @@ pub enum Verdict {
     Revise,
 }
 
+/// Each use of the word `verdict` may take a pass over the reply. This bounds the bytes of all those passes.
+const MOST_READ: usize = 1 << 28;
 const APPROVE: [&str; 4] = ["approve", "approved", "accept", "accepted"];
 const REVISE: [&[&str]; 10] = [
     &["revise"],
@@ -45,11 +47,15 @@ const DISOWNING: [&str; 15] = [
 impl Verdict {
     /// The verdict that `reply` gives as its own. An approval counts only if no request for revision stands beside it.
     pub fn read(reply: &str) -> Option<Self> {
-        let reply = reply.rsplit("</think>").next().unwrap_or_default().to_ascii_lowercase();
+        let reply = reply.to_ascii_lowercase();
+        let reply = reply.rsplit("</think>").next().unwrap_or_default();
+        if reply.matches("verdict").count().saturating_mul(reply.len()) > MOST_READ {
+            return None;
+        }
         let mut said =
             reply.match_indices("verdict").filter_map(|(at, label)| mention(&reply[..at], &reply[at + label.len()..]));
         let Some(first) = said.next() else {
-            return of_words(&Vec::from_iter(words(&reply).take(3))).filter(|_| !reply.contains('?'));
+            return of_words(&Vec::from_iter(words(reply).take(3))).filter(|_| !reply.contains('?'));
         };
         said.fold(
             first,
@@ -111,6 +117,12 @@ mod tests {
     use super::Verdict::{self, *};
 
     #[test]
+    fn a_reply_that_runs_away_has_no_verdict() {
+        assert_eq!(Verdict::read(&"VERDICT: approve ".repeat(100_000)), None);
+        assert_eq!(Verdict::read(&("Fine. ".repeat(100_000) + "VERDICT: approve")), Some(Approve));
+    }
+
+    #[test]
     fn verdicts_are_read_as_written() {
         for (reply, expected) in [
             ("Fine.\nVERDICT: approve", Some(Approve)),
@@ -149,6 +161,7 @@ mod tests {
             ("VERDICT: approve\nHm. VERDICT: unsure", None),
             ("VERDICT: disapprove", None),
             ("<think>VERDICT: approve</think>Let me look again.", None),
+            ("<THINK>VERDICT: approve</THINK>Let me look again.", None),
         ] {
             assert_eq!(Verdict::read(reply), expected, "{reply}");
         }
