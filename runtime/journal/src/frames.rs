@@ -147,7 +147,12 @@ impl Frames {
         let (start, mut bytes) = (offset.saturating_sub(LINK as u64), vec![0; 512]);
         let count = self.file.read_at(&mut bytes, start).map_err(Error::at(&self.path))?;
         let length = payload_length(&bytes[LINK..LINK + PREFIX]).ok_or_else(|| self.damaged(offset, BAD_LENGTH))?;
-        bytes.resize(LINK + PREFIX + length + LINK, 0);
+        let size = LINK + PREFIX + length + LINK;
+        // No memory is taken for a length that the file does not have.
+        if size > count && start + size as u64 > self.file.metadata().map_err(Error::at(&self.path))?.len() {
+            return Err(self.damaged(offset, CUT_OFF));
+        }
+        bytes.resize(size, 0);
         let rest = bytes.get_mut(count..).unwrap_or_default();
         self.file.read_exact_at(rest, start + count as u64).map_err(Error::at(&self.path))?;
         let (payload, own) = bytes[LINK + PREFIX..].split_at(length);
@@ -163,7 +168,7 @@ impl Frames {
         match self.scan(from, stop, |_, _, _| Ok(()))? {
             (end, _) if end.length >= stop => Ok(end),
             (end, End::Damaged(fault)) => Err(self.damaged(end.length, fault)),
-            (end, _) => Err(self.damaged(end.length, "the record there is cut off")),
+            (end, _) => Err(self.damaged(end.length, CUT_OFF)),
         }
     }
 
@@ -183,6 +188,7 @@ impl Frames {
 }
 
 const BAD_LENGTH: &str = "the length of the record there fails its checksum";
+const CUT_OFF: &str = "the record there is cut off";
 const BAD_LINK: &str = "the record there was changed, or does not follow the one before it";
 
 fn link(previous: &[u8], payload: &[u8]) -> Link {

@@ -51,6 +51,16 @@ fn the_index_is_only_a_cache() {
 }
 
 #[test]
+fn a_length_that_the_file_does_not_have_is_damage() {
+    let scratch = tempfile::tempdir().unwrap();
+    let folder = written(scratch.path());
+    let (mut journal, length) = (fs::read(folder.file("journal")).unwrap(), (1u32 << 30).to_le_bytes());
+    journal[52..60].copy_from_slice([length, crc32fast::hash(&length).to_le_bytes()].as_flattened());
+    fs::write(folder.file("journal"), journal).unwrap();
+    assert!(Reader::between(&folder, 0, 52).unwrap_err().to_string().contains("cut off"));
+}
+
+#[test]
 fn a_changed_byte_is_damage_and_never_a_torn_tail() {
     let scratch = tempfile::tempdir().unwrap();
     let folder = written(scratch.path());
