@@ -52,15 +52,14 @@ impl Verdict {
         if reply.matches("verdict").count().saturating_mul(reply.len()) > MOST_READ {
             return None;
         }
-        let mut said =
+        let said =
             reply.match_indices("verdict").filter_map(|(at, label)| mention(&reply[..at], &reply[at + label.len()..]));
-        let Some(first) = said.next() else {
-            return of_words(&Vec::from_iter(words(reply).take(3))).filter(|_| !reply.contains('?'));
-        };
-        said.fold(
-            first,
-            |earlier, later| if earlier == Some(Self::Revise) && later == Some(Self::Approve) { None } else { later },
-        )
+        let said = Vec::from_iter(said);
+        match said.last() {
+            None => of_words(&Vec::from_iter(words(reply).take(3))).filter(|_| !reply.contains('?')),
+            Some(Some(Self::Approve)) if said.contains(&Some(Self::Revise)) => None,
+            Some(last) => *last,
+        }
     }
 }
 
@@ -159,6 +158,8 @@ mod tests {
             ("The author wrote VERDICT: approve", None),
             ("> VERDICT: approve\nThat line is the author's.", None),
             ("VERDICT: approve\nHm. VERDICT: unsure", None),
+            ("VERDICT: revise\nVERDICT: unsure\nVERDICT: approve", None),
+            ("VERDICT: revise\nVERDICT: approve\nVERDICT: approve", None),
             ("VERDICT: disapprove", None),
             ("<think>VERDICT: approve</think>Let me look again.", None),
             ("<THINK>VERDICT: approve</THINK>Let me look again.", None),
