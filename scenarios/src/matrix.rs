@@ -8,7 +8,10 @@ use crate::{
 use minijinja::value::Serde;
 use serde_json::Value as Json;
 
+const MAX_AXES: usize = 100;
 const MAX_VARIANTS: usize = 10_000;
+/// Of all the variants' copies of the scenario together.
+const MAX_BYTES: usize = 256 << 20;
 
 const SETTINGS: [&str; 20] = [
     "model",
@@ -85,6 +88,10 @@ impl Axis {
 
 pub(crate) fn axes(variants: &Node) -> Result<Vec<Axis>, Problem> {
     variants.typed::<indexmap::IndexMap<String, serde::de::IgnoredAny>>()?;
+    if variants.entries().count() > MAX_AXES {
+        let problem = variants.problem(format_args!("`variants` is over the limit of {MAX_AXES} axes"));
+        return Err(problem.help("an axis is a name with a list of values, as in `model: [a/b, c/d]`"));
+    }
     let axis = |(name, node): (&String, &Node)| {
         let values: Vec<(String, Node)> = match &node.value {
             Value::List(list) => list.iter().map(|value| (value.label(), value.clone())).collect(),
@@ -123,13 +130,31 @@ pub(crate) fn cross(
         };
         choices = choices.iter().flat_map(extend).collect();
     }
-    choices.iter().map(|choice| point(scenario.clone(), choice, inherited.clone())).collect()
+    let mut room = Room(MAX_BYTES);
+    choices.iter().map(|choice| point(scenario.clone(), choice, inherited.clone(), &mut room)).collect()
+}
+
+/// The bytes that further variants may take.
+struct Room(usize);
+
+impl Room {
+    fn take(&mut self, bytes: usize) -> Result<(), Problem> {
+        self.0 = self.0.checked_sub(bytes).ok_or_else(|| {
+            let limit = MAX_BYTES >> 20;
+            Problem::new(format_args!(
+                "the variants, each with its copy of the scenario, are over the limit of {limit} MiB"
+            ))
+            .help("drop some values of an axis, or move long texts to sparks or to `tasks`")
+        })?;
+        Ok(())
+    }
 }
 
 fn point(
     mut scenario: Node,
     choice: &[(&Axis, &(String, Node))],
     mut values: serde_json::Map<String, Json>,
+    room: &mut Room,
 ) -> Result<Point, Problem> {
     // Overlays go first, because they may add the agents that settings then reach.
     for (_, (_, overlay)) in choice.iter().filter(|(axis, _)| axis.overlays) {
@@ -139,6 +164,7 @@ fn point(
     for (axis, (_, value)) in choice.iter().filter(|(axis, _)| !axis.overlays) {
         apply_setting(&mut scenario, axis, value)?;
     }
+    room.take(scenario.weight() + choice.iter().map(|(_, (label, _))| 4 * label.len()).sum::<usize>())?;
     let value = |axis: &Axis, label: &str, node: &Node| if axis.overlays { label.into() } else { node.to_data() };
     values.extend(choice.iter().map(|(axis, (label, node))| (axis.name.clone(), value(axis, label, node))));
     let scope = Scope::default().with("variant", Serde(&values));
@@ -154,7 +180,7 @@ fn point(
             Some((_, (_, value))) => value.value.clone(),
             None => Value::Text(Template::of(node)?.render(&scope)?.to_string()),
         };
-        Ok::<_, Problem>(())
+        room.take(node.weight())
     })?;
     let name = |keep: fn(&Axis) -> bool| {
         let parts =

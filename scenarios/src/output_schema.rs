@@ -6,6 +6,11 @@ use serde_json::Value as Json;
 
 /// A reply with more brackets than this is not searched further, so that time stays linear.
 const MAX_STARTS: usize = 200;
+const MAX_BYTES: usize = 1 << 20;
+const MOST_REFERENCES: usize = 1000;
+/// Of the schemas that apply to one value, once references are followed.
+const DEEPEST: usize = 64;
+const MOST_APPLIED: usize = 100_000;
 
 #[derive(Debug, Serialize)]
 pub struct OutputSchema {
@@ -20,11 +25,16 @@ pub struct OutputSchema {
 impl OutputSchema {
     pub(crate) fn new(node: &Node) -> Result<Self, Problem> {
         let json: Json = node.typed()?;
+        let text = json.to_string();
+        if let Some(limit) = limit_passed(&json, &text) {
+            let problem = node.problem(format_args!("the schema is over the limit of {limit}"));
+            return Err(problem.help("make it smaller, and look for a `$ref` that leads back to itself"));
+        }
         let malformed = |error| {
             node.problem(format_args!("this is not a JSON Schema: {error}"))
                 .help("for example, `{type: array, items: {type: string}}`")
         };
-        Ok(Self { validator: jsonschema::validator_for(&json).map_err(malformed)?, text: json.to_string(), json })
+        Ok(Self { validator: jsonschema::validator_for(&json).map_err(malformed)?, text, json })
     }
 
     /// The last value in `reply` that follows the schema, or what is wrong.
@@ -36,6 +46,31 @@ impl OutputSchema {
         let valid = values.iter().rfind(|value| self.validator.is_valid(value)).cloned();
         valid.ok_or_else(|| values.last().and_then(fault).unwrap_or_else(|| "it holds no JSON".to_owned()))
     }
+}
+
+fn limit_passed(schema: &Json, text: &str) -> Option<String> {
+    if text.len() > MAX_BYTES || text.matches("\"$ref\":").count() > MOST_REFERENCES {
+        return Some(format!("{} MiB or {MOST_REFERENCES} references", MAX_BYTES >> 20));
+    }
+    let (mut unvisited, mut applied) = (vec![schema], Vec::new());
+    while let Some(part) = unvisited.pop() {
+        unvisited.extend(part.as_array().into_iter().flatten());
+        unvisited.extend(part.as_object().into_iter().flat_map(|map| map.values()));
+        applied.extend(part.get("$ref").map(|_| (part, 0)));
+    }
+    // References that pass through no property or item all apply to one value, so they can multiply without end.
+    for _ in 0..MOST_APPLIED {
+        let (part, depth) = applied.pop()?;
+        if depth > DEEPEST {
+            return Some(format!("{DEEPEST} references in a row"));
+        }
+        let target = part["$ref"].as_str().and_then(|address| schema.pointer(address.strip_prefix('#')?));
+        let listed = ["allOf", "anyOf", "oneOf"].into_iter().filter_map(|key| part[key].as_array()).flatten();
+        let single = ["not", "if", "then", "else"].into_iter().filter_map(|key| part.get(key));
+        applied.extend(target.map(|target| (target, depth + 1)));
+        applied.extend(listed.chain(single).map(|inner| (inner, depth)));
+    }
+    Some(format!("{MOST_APPLIED} parts, with its references written out"))
 }
 
 /// The reply itself if it is JSON, fenced or not, or else each object and list that stands in its prose.

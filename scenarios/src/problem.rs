@@ -1,7 +1,10 @@
 //! What is wrong with a user's input, where, and how to mend it.
 
-use miette::{Diagnostic, LabeledSpan, NamedSource, SourceCode};
+use miette::{Diagnostic, LabeledSpan, MietteError, NamedSource, SourceCode, SourceSpan, SpanContents};
 use std::{fmt::Display, ops::Range, sync::Arc};
+
+/// The most of a text that a message quotes.
+const QUOTED_BYTES: usize = 2000;
 
 /// A text that the user wrote: a file, or a `--set` argument.
 pub type Source = Arc<NamedSource<String>>;
@@ -24,6 +27,11 @@ impl Origin {
 
     pub(crate) fn text(&self) -> Option<&str> {
         self.0.as_ref().and_then(|(source, bytes)| source.inner().get(bytes.clone()))
+    }
+
+    /// All that is written after it.
+    pub(crate) fn following(&self) -> Option<&str> {
+        self.0.as_ref().and_then(|(source, bytes)| source.inner().get(bytes.end..))
     }
 
     pub(crate) fn is_argument(&self) -> bool {
@@ -91,12 +99,27 @@ impl Diagnostic for Problem {
     }
 
     fn source_code(&self) -> Option<&dyn SourceCode> {
-        self.origin.0.as_ref().map(|(source, _)| &**source as _)
+        self.origin.0.as_ref().map(|_| &self.origin as _)
     }
 
     fn labels(&self) -> Option<Box<dyn Iterator<Item = LabeledSpan> + '_>> {
-        let (_, bytes) = self.origin.0.as_ref()?;
-        Some(Box::new(std::iter::once(LabeledSpan::underline(bytes.clone()))))
+        let (source, bytes) = self.origin.0.as_ref()?;
+        let end = source.inner().floor_char_boundary(bytes.start + QUOTED_BYTES).clamp(bytes.start, bytes.end);
+        Some(Box::new(std::iter::once(LabeledSpan::underline(bytes.start..end))))
+    }
+}
+
+/// Shows the lines around a place only if they are short.
+impl SourceCode for Origin {
+    fn read_span<'a>(
+        &'a self,
+        span: &SourceSpan,
+        before: usize,
+        after: usize,
+    ) -> Result<Box<dyn SpanContents<'a> + 'a>, MietteError> {
+        let (source, _) = self.0.as_ref().ok_or(MietteError::OutOfBounds)?;
+        let lines = source.read_span(span, before, after)?;
+        if lines.data().len() > 2 * QUOTED_BYTES { source.read_span(span, 0, 0) } else { Ok(lines) }
     }
 }
 

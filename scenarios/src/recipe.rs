@@ -109,7 +109,11 @@ pub(crate) fn assign(document: &mut Node, assignment: &str) -> Result<(), Proble
 /// A text file in UTF-8, or in UTF-16 with a byte order mark.
 pub fn read_text(path: &Path, limit: u64) -> Result<String, Problem> {
     let mut text = String::new();
-    open_text(path, limit)?.read_to_string(&mut text).map_err(|error| unreadable(path, error))?;
+    let mut source = open_text(path, limit)?;
+    // Left to grow, it would take up to twice the room.
+    let size = path.metadata().map_or(0, |found| found.len());
+    text.try_reserve_exact(size as usize).map_err(|error| unreadable(path, error.into()))?;
+    source.read_to_string(&mut text).map_err(|error| unreadable(path, error))?;
     match text.len() as u64 {
         length if length > 2 * limit => Err(too_large(path, limit)),
         _ if text.contains('\0') => Err(unreadable(path, io::ErrorKind::InvalidData.into())),
@@ -126,15 +130,17 @@ pub(crate) fn open_text(path: &Path, limit: u64) -> Result<impl Read + use<>, Pr
     Ok(DecodeReaderBytesBuilder::new().utf8_passthru(true).strip_bom(true).build(file).take(2 * limit + 1))
 }
 
-fn too_large(path: &Path, limit: u64) -> Problem {
+pub(crate) fn too_large(path: &Path, limit: u64) -> Problem {
     Problem::new(format_args!("{} is over the limit of {} MiB", path.display(), limit >> 20))
+        .help("check that it is the right file, or split it")
 }
 
 pub(crate) fn unreadable(path: &Path, error: io::Error) -> Problem {
     match error.kind() {
-        io::ErrorKind::InvalidData => {
-            Problem::new(format_args!("{} is not UTF-8 text", path.display())).help("save it as UTF-8")
-        }
+        io::ErrorKind::InvalidData => Problem::new(format_args!("{} is not UTF-8 text", path.display()))
+            .help("save it as UTF-8, which a spreadsheet offers as `CSV UTF-8`"),
+        io::ErrorKind::OutOfMemory => Problem::new(format_args!("{} does not fit in memory", path.display()))
+            .help("split it, or save its tasks as .jsonl, which is read a piece at a time"),
         _ => Problem::new(format_args!("cannot read {}: {error}", path.display()))
             .help("check the path; those in a scenario are relative to the scenario file"),
     }

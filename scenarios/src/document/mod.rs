@@ -1,11 +1,14 @@
 //! A YAML document as a tree whose every node remembers where it was written, through overlays and `--set`.
 
+mod fault;
 mod parse;
 mod typed;
 
 use crate::{Origin, Problem};
 use indexmap::IndexMap;
 use serde_json::Value as Json;
+
+const DEEPEST: usize = 64;
 
 #[derive(Debug, Clone, Default)]
 pub struct Node {
@@ -102,6 +105,9 @@ impl Node {
             *self = node;
             return Ok(());
         };
+        if path.len() > DEEPEST {
+            return Err(node.key_origin.problem(format_args!("the path is over the limit of {DEEPEST} levels")));
+        }
         if matches!(self.value, Value::Null) {
             *self = Node { value: Value::Map(IndexMap::new()), ..node.clone() };
         }
@@ -148,6 +154,17 @@ impl Node {
             Value::List(list) => list.iter().map(Node::to_data).collect(),
             Value::Map(map) => map.iter().map(|(key, node)| (key.clone(), node.to_data())).collect(),
         }
+    }
+
+    /// About how many bytes of memory a copy takes.
+    pub(crate) fn weight(&self) -> usize {
+        let held = match &self.value {
+            Value::Null => 0,
+            Value::Plain(_, text) | Value::Text(text) => text.len(),
+            Value::List(list) => list.iter().map(Node::weight).sum(),
+            Value::Map(map) => map.iter().map(|(key, node)| key.len() + node.weight()).sum(),
+        };
+        size_of::<Self>() + held
     }
 
     /// The node on one line, as it stands in a variant's name.

@@ -1,12 +1,18 @@
 //! Reads YAML text, or one `--set` argument, into nodes.
 
-use super::{Node, Value};
+use super::{DEEPEST, Node, Value, fault};
 use crate::{Origin, Problem, problem::Source};
+use indexmap::IndexMap;
 use miette::NamedSource;
 use serde::de::{Deserialize, Deserializer, MapAccess, SeqAccess, Visitor};
 use serde_json::Value as Json;
-use serde_saphyr::{Location, NonFiniteFloatPolicy, Spanned, UserMessageFormatter};
+use serde_saphyr::{Location, NonFiniteFloatPolicy, Spanned};
 use std::{fmt, sync::Arc};
+
+/// Both count what aliases stand for.
+pub(super) const MOST_NODES: usize = 1_000_000;
+pub(super) const MOST_TEXT: usize = 64 << 20;
+pub(super) const MOST_ALIASED: usize = 250_000;
 
 impl Node {
     pub fn parse(name: &str, text: &str) -> Result<Self, Problem> {
@@ -44,6 +50,18 @@ fn read(source: &Source, start: usize) -> Result<Node, Problem> {
         strict_booleans: true,
         leading_zero_numbers_as_strings: true,
         non_finite_float_policy: NonFiniteFloatPolicy::AsString,
+        // Any number of tasks may share one anchor, so only what that adds up to is limited.
+        budget: serde_saphyr::budget! {
+            max_depth: DEEPEST,
+            max_nodes: MOST_NODES,
+            max_events: 3 * MOST_NODES,
+            max_total_scalar_bytes: MOST_TEXT,
+            max_aliases: MOST_NODES,
+            max_anchors: MOST_NODES,
+            max_merge_keys: MOST_NODES,
+            enforce_alias_anchor_ratio: false,
+        },
+        alias_limits: serde_saphyr::alias_limits! { max_total_replayed_events: MOST_ALIASED },
     };
     let locate = |location: Location| {
         let span = location.span();
@@ -54,18 +72,14 @@ fn read(source: &Source, start: usize) -> Result<Node, Problem> {
         Origin::new(source, offset..end)
     };
     match serde_saphyr::from_str_with_options::<Spanned<Raw>>(text, options) {
-        Ok(raw) => Ok(attach(raw, &locate)),
+        Ok(raw) => attach(raw, &locate),
         Err(error) => {
-            let message = error.without_snippet().render_with_formatter(&UserMessageFormatter);
-            let problem = Problem::new(format_args!("{} is not valid YAML: {message}", source.name()));
-            let problem =
-                problem.help("indent with spaces, give each key once, and quote text that holds `: ` or `{{`");
-            Err(problem.at(&error.location().map(locate).unwrap_or_default()))
+            Err(fault::explain(source.name(), text, &error).at(&error.location().map(locate).unwrap_or_default()))
         }
     }
 }
 
-fn attach(raw: Spanned<Raw>, locate: &impl Fn(Location) -> Origin) -> Node {
+fn attach(raw: Spanned<Raw>, locate: &impl Fn(Location) -> Origin) -> Result<Node, Problem> {
     let origin = locate(raw.defined);
     let value = match raw.value {
         Raw::Scalar(Json::Null) => Value::Null,
@@ -75,15 +89,22 @@ fn attach(raw: Spanned<Raw>, locate: &impl Fn(Location) -> Origin) -> Node {
                 origin.text().filter(|text| !text.is_empty()).map_or_else(|| plain.to_string(), str::to_owned);
             Value::Plain(plain, spelling)
         }
-        Raw::List(items) => Value::List(items.into_iter().map(|item| attach(item, locate)).collect()),
+        Raw::List(items) => Value::List(items.into_iter().map(|item| attach(item, locate)).collect::<Result<_, _>>()?),
         Raw::Map(entries) => {
-            let entry = |(key, raw): (Spanned<String>, _)| {
-                (key.value, Node { key_origin: locate(key.defined), ..attach(raw, locate) })
-            };
-            Value::Map(entries.into_iter().map(entry).collect())
+            let mut map = IndexMap::with_capacity(entries.len());
+            for (key, raw) in entries {
+                let node = Node { key_origin: locate(key.defined), ..attach(raw, locate)? };
+                // To YAML, `1` and `"1"` are two keys.
+                if map.contains_key(&key.value) {
+                    let problem = node.key_origin.problem(format_args!("`{}` is given twice", key.value));
+                    return Err(problem.help("give each key once"));
+                }
+                map.insert(key.value, node);
+            }
+            Value::Map(map)
         }
     };
-    Node { value, origin, key_origin: Origin::default() }
+    Ok(Node { value, origin, key_origin: Origin::default() })
 }
 
 enum Raw {

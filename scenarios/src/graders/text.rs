@@ -1,11 +1,14 @@
 //! The graders that compare the output with a target.
 
 use super::number::Number;
-use crate::{Node, Problem, Scope, Template};
+use crate::{Node, Problem, Scope, Template, tasks::INVISIBLE};
 use regex::Regex;
 use serde::Serialize;
 use std::{borrow::Cow, sync::Arc};
 use unicode_normalization::UnicodeNormalization;
+
+/// A pattern takes thousands of times its own size while it is compiled.
+const MAX_PATTERN_BYTES: usize = 64 << 10;
 
 #[derive(Debug, Serialize)]
 pub enum TextRule {
@@ -45,7 +48,8 @@ impl TextRule {
                 (pattern.regex(scope)?.is_match(output), format!("looked for the pattern {}", quoted()))
             }
             Self::Number(template) => {
-                let expected = Number::target(&target).map_err(|problem| problem.at(template.origin()))?;
+                let mark = scope.decimal_mark_of(&target);
+                let expected = Number::target(&target, mark).map_err(|problem| problem.at(template.origin()))?;
                 match Number::last_in(output) {
                     Some(found) => (found == expected, format!("expected {expected}, found {found}")),
                     None => (false, format!("expected {expected}, found no number")),
@@ -58,7 +62,10 @@ impl TextRule {
 /// The same for texts that differ only in case, or in ways that no reader can see.
 pub fn fold(text: &str) -> String {
     let text = text.trim().replace("\r\n", "\n").to_lowercase();
-    if text.is_ascii() { text } else { text.replace(['\u{a0}', '\u{202f}'], " ").nfc().collect() }
+    if text.is_ascii() {
+        return text;
+    }
+    text.replace(INVISIBLE, "").replace(['\u{a0}', '\u{202f}'], " ").trim().nfc().collect()
 }
 
 fn rendered(target: &Template, scope: &Scope) -> Result<Arc<str>, Problem> {
@@ -90,7 +97,13 @@ impl Pattern {
         if let Some(fixed) = &self.fixed {
             return Ok(Cow::Borrowed(fixed));
         }
-        Regex::new(&rendered(&self.template, scope)?).map(Cow::Owned).map_err(|error| {
+        let pattern = rendered(&self.template, scope)?;
+        if pattern.len() > MAX_PATTERN_BYTES {
+            let limit = MAX_PATTERN_BYTES >> 10;
+            let problem = self.template.origin().problem(format_args!("the pattern is over the limit of {limit} KiB"));
+            return Err(problem.help("to look for a long text, use `contains`"));
+        }
+        Regex::new(&pattern).map(Cow::Owned).map_err(|error| {
             let cause = error.to_string();
             let cause = cause.lines().last().unwrap_or_default().trim_start_matches("error: ");
             let problem = self.template.origin().problem(format_args!("the pattern is malformed: {cause}"));

@@ -1,10 +1,14 @@
 //! A task, and how templates see it.
 
+mod decimals;
 mod formats;
+mod header;
+mod json;
 mod source;
 mod spool;
 mod table;
 
+pub(crate) use decimals::DecimalMark;
 pub(crate) use source::Source;
 pub use spool::Tasks;
 
@@ -12,9 +16,15 @@ use crate::{Digest, Problem};
 use minijinja::value::{Enumerator, Object, Serde, Value};
 use serde::{Deserialize, Serialize};
 use serde_json::Value as Json;
-use std::sync::Arc;
+use std::{collections::BTreeMap, sync::Arc};
 
 pub(crate) type Fields = serde_json::Map<String, Json>;
+/// By a cell's text, for the cells whose numbers may not have a decimal point.
+type Marks = BTreeMap<String, DecimalMark>;
+
+/// What comes along unseen when text is pasted, or files are joined.
+pub(crate) const INVISIBLE: [char; 6] = ['\u{feff}', '\u{200b}', '\u{200e}', '\u{200f}', '\u{2060}', '\u{ad}'];
+const MAX_TASK_BYTES: usize = 64 << 20;
 
 #[derive(Debug, Serialize, Deserialize)]
 pub struct Task {
@@ -25,12 +35,14 @@ pub struct Task {
     /// Paths of files and folders that come with its input.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub attachments: Vec<String>,
+    #[serde(default, skip_serializing_if = "Marks::is_empty")]
+    decimal_marks: Arc<Marks>,
 }
 
 impl Task {
     pub fn with_input(&self, input: &str) -> Self {
         let fields = Fields::from_iter([("input".to_owned(), input.into())]).into();
-        Self { id: self.id.clone(), key: self.key, fields, attachments: Vec::new() }
+        Self { id: self.id.clone(), key: self.key, fields, attachments: Vec::new(), decimal_marks: Arc::default() }
     }
 
     pub(crate) fn input(&self) -> Option<Arc<str>> {
@@ -52,7 +64,8 @@ impl Task {
 
     /// The task as templates see it. `input` is what `tasks.input` made of it.
     pub(crate) fn value(&self, input: Option<Arc<str>>) -> Value {
-        Value::from_object(TaskValue { id: Some(self.id.clone()), input, fields: self.fields.clone() })
+        let (fields, decimal_marks) = (self.fields.clone(), self.decimal_marks.clone());
+        Value::from_object(TaskValue { id: Some(self.id.clone()), input, fields, decimal_marks })
     }
 }
 
@@ -62,6 +75,7 @@ fn normal_name(name: &str) -> String {
         .filter(|word| !word.is_empty())
         .collect::<Vec<_>>()
         .join("_")
+        .replace(INVISIBLE, "")
         .to_lowercase()
 }
 
@@ -72,11 +86,16 @@ fn field<'a>(fields: &'a Fields, name: &str) -> Option<&'a Json> {
     })
 }
 
-#[derive(Debug)]
+#[derive(Debug, Default)]
 struct TaskValue {
     id: Option<Arc<str>>,
     input: Option<Arc<str>>,
     fields: Arc<Fields>,
+    decimal_marks: Arc<Marks>,
+}
+
+pub(crate) fn decimal_mark_in(task: &Value, cell: &str) -> Option<DecimalMark> {
+    task.downcast_object_ref::<TaskValue>()?.decimal_marks.get(cell.trim()).copied()
 }
 
 impl Object for TaskValue {
@@ -95,4 +114,9 @@ impl Object for TaskValue {
 
 fn row_problem(file: &str, line: u64, message: impl std::fmt::Display) -> Problem {
     Problem::new(format_args!("{file}, line {line}: {message}"))
+}
+
+fn task_too_large(file: &str, line: u64) -> Problem {
+    row_problem(file, line, format_args!("the task is over the limit of {} MiB", MAX_TASK_BYTES >> 20))
+        .help("look for a quote or a bracket that is never closed, or give large inputs as `attachments`")
 }

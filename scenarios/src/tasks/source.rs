@@ -1,13 +1,22 @@
 //! The scenario's `tasks` key: which rows to take, and how each gets its id.
 
-use super::{Fields, Task, TaskValue, Tasks, field, formats, spool::Spool};
+use super::{Fields, Marks, Task, TaskValue, Tasks, field, formats, spool::Spool};
 use crate::{Digest, Node, Problem, Recipe, Scope, Template, digest::Twins, document::Value, template::is_template};
+use regex::Regex;
 use serde::Deserialize;
 use serde_json::Value as Json;
-use std::{collections::HashMap, ops::ControlFlow, path::PathBuf, sync::Arc};
+use std::{
+    collections::{BTreeSet, HashMap},
+    ops::ControlFlow,
+    path::PathBuf,
+    sync::{Arc, LazyLock},
+};
+
+const MAX_TASKS: u64 = 10_000_000;
 
 pub(crate) struct Source<'a> {
     node: &'a Node,
+    recipe: &'a Recipe,
     pub file: Option<PathBuf>,
     /// The template of each task's input.
     pub input: Option<Node>,
@@ -33,7 +42,7 @@ struct Spec {
 }
 
 impl<'a> Source<'a> {
-    pub fn new(node: &'a Node, recipe: &Recipe) -> Result<Self, Problem> {
+    pub fn new(node: &'a Node, recipe: &'a Recipe) -> Result<Self, Problem> {
         let spec = match &node.value {
             Value::Map(_) => Some(node.typed::<Spec>()?),
             Value::Text(file) => Some(Spec { file: file.clone(), ..Spec::default() }),
@@ -54,6 +63,7 @@ impl<'a> Source<'a> {
         let id = id.map(|text| Template::of(&template("id", text))).transpose()?;
         Ok(Self {
             node,
+            recipe,
             file,
             input: input.map(|text| template("input", text)),
             attachments: attachments.map(|text| Template::of(&template("attachments", text))).transpose()?,
@@ -68,11 +78,15 @@ impl<'a> Source<'a> {
     pub fn load(&self) -> Result<Tasks, Problem> {
         let (mut spool, mut twins, mut rows_by_id) = (Spool::new(), Twins::default(), HashMap::new());
         let mut row = 0;
-        let mut take = |fields: Fields| {
+        let mut take = |fields: Fields, marks: Marks| {
             if self.limit.is_some_and(|limit| row >= limit) {
                 return Ok(ControlFlow::Break(()));
             }
             row += 1;
+            if row > MAX_TASKS {
+                let problem = Problem::new(format_args!("the file is over the limit of {MAX_TASKS} tasks"));
+                return Err(problem.help("take its first rows with `limit`"));
+            }
             let key = twins.distinct(Digest::of_json(Json::Object(fields.clone())));
             if let Some(name) = self.group_by.as_ref().filter(|name| field(&fields, name).is_none()) {
                 return Err(Problem::unknown("field", name, fields.keys())
@@ -85,7 +99,8 @@ impl<'a> Source<'a> {
                 let problem = Problem::new(format_args!("tasks {first} and {row} both have the id `{id}`"));
                 return Err(problem.help("give each task its own id, or name another field in `tasks.id`"));
             }
-            spool.push(&Task { id, key, attachments: self.attachments_of(&fields)?, fields })?;
+            let attachments = self.attachments_of(&fields)?;
+            spool.push(&Task { id, key, attachments, fields, decimal_marks: marks.into() })?;
             Ok(ControlFlow::Continue(()))
         };
         match &self.file {
@@ -106,13 +121,21 @@ impl<'a> Source<'a> {
         let input = self.input.as_ref().map(Template::of).transpose()?;
         let names = input.iter().chain(&self.id).flat_map(Template::names);
         let fields = names.filter_map(|name| name.strip_prefix("task.")?.split('.').next());
-        Ok(fields.chain(["input"]).map(super::normal_name).collect())
+        static READ: LazyLock<Regex> = LazyLock::new(|| {
+            Regex::new(r#"task(?:\.([A-Za-z0-9_]+)|\[\\?['"]([^'"\\]+))"#).expect("the pattern is fixed")
+        });
+        let written = self.recipe.sets.iter().chain([&self.recipe.text]).map(String::as_str);
+        let written = written.chain(input.as_ref().map(Template::source));
+        let read = written.flat_map(|text| READ.captures_iter(text)).map(|found| found.extract::<1>().1[0]);
+        // Every task has an `id`, whether or not its table has.
+        let all = fields.chain(read.filter(|name| *name != "id")).chain(["input"]).map(super::normal_name);
+        Ok(BTreeSet::from_iter(all).into_iter().collect())
     }
 
     fn id_of(&self, fields: &Arc<Fields>, row: u64) -> Result<Arc<str>, Problem> {
         let id = match (&self.id, field(fields, "id")) {
             (Some(template), _) => {
-                let task = minijinja::Value::from_object(TaskValue { id: None, input: None, fields: fields.clone() });
+                let task = minijinja::Value::from_object(TaskValue { fields: fields.clone(), ..TaskValue::default() });
                 template
                     .render(&Scope::default().with("task", task))
                     .map_err(|problem| problem.about(format_args!("task {row}")))?
@@ -129,7 +152,7 @@ impl<'a> Source<'a> {
         let task = || {
             Scope::default().with(
                 "task",
-                minijinja::Value::from_object(TaskValue { id: None, input: None, fields: fields.clone() }),
+                minijinja::Value::from_object(TaskValue { fields: fields.clone(), ..TaskValue::default() }),
             )
         };
         let written = match (&self.attachments, fields.get("attachments")) {

@@ -1,6 +1,14 @@
 //! Templates, and the names that they can read.
 
-use crate::{Node, Origin, Output, Problem, output::Replies, suggestion};
+mod guard;
+mod limits;
+
+use crate::{
+    Node, Origin, Output, Problem,
+    output::Replies,
+    suggestion,
+    tasks::{self, DecimalMark},
+};
 use minijinja::{
     Environment, ErrorKind, UndefinedBehavior, Value,
     syntax::SyntaxConfig,
@@ -9,9 +17,6 @@ use minijinja::{
 use regex::Regex;
 use serde::{Serialize, Serializer};
 use std::sync::{Arc, LazyLock};
-
-/// Instructions that one rendering may take: far above real use, and well under a second.
-const FUEL: u64 = 5_000_000;
 
 #[derive(Debug, Clone)]
 pub struct Template {
@@ -106,8 +111,8 @@ impl Template {
 
     pub fn render(&self, scope: &Scope) -> Result<Arc<str>, Problem> {
         let Some(compiled) = &self.compiled else { return Ok(self.source.clone()) };
-        let rendered = compiled.environment.get_template("").and_then(|template| template.render(scope.value()));
-        rendered.map(Arc::from).map_err(|error| {
+        let template = compiled.environment.get_template("");
+        template.and_then(|template| limits::render(&template, scope.value())).map_err(|error| {
             let undefined = self.undefined_name(scope).filter(|_| error.kind() == ErrorKind::UndefinedError);
             undefined.unwrap_or_else(|| self.origin.problem(format_args!("the template failed: {}", describe(&error))))
         })
@@ -174,13 +179,13 @@ pub(crate) fn sole_expression(text: &str) -> Option<&str> {
 }
 
 fn compile(source: &str, escape: fn(String) -> String) -> Result<Compiled, minijinja::Error> {
-    let mut environment = Environment::new();
+    let mut environment = limits::environment();
     environment.set_undefined_behavior(UndefinedBehavior::Strict);
-    environment.set_fuel(Some(FUEL));
     environment.set_debug(false);
     environment.set_syntax(SyntaxConfig::builder().keep_trailing_newline(true).build()?);
     // Values are spelled as in the YAML or JSON that they came from, not as in Python.
-    environment.set_formatter(move |out, _, value| {
+    environment.set_formatter(move |out, state, value| {
+        limits::weigh(state, value)?;
         let text = match value.kind() {
             ValueKind::None | ValueKind::Undefined => String::new(),
             ValueKind::Bool => value.is_true().to_string(),
@@ -193,14 +198,14 @@ fn compile(source: &str, escape: fn(String) -> String) -> Result<Compiled, minij
     environment.add_filter("as_searched", |value: Value| {
         if value.downcast_object_ref::<Replies>().is_some() { value.to_string().into() } else { value }
     });
-    environment.add_template_owned("", source.to_owned())?;
+    environment.add_template_owned("", guard::guarded(source)?)?;
     let mut names = Vec::from_iter(environment.get_template("")?.undeclared_variables(true));
     names.sort();
     Ok(Compiled { environment, names })
 }
 
 fn describe(error: &minijinja::Error) -> String {
-    error.detail().map_or_else(|| error.kind().to_string(), str::to_owned)
+    limits::describe(error).or(error.detail().map(str::to_owned)).unwrap_or_else(|| error.kind().to_string())
 }
 
 /// The top-level names that a template can read.
@@ -226,6 +231,11 @@ impl Scope {
             "steps",
             Value::from_pairs(steps.map(|(name, output)| (name.clone(), Value::from(output.map(Output::value))))),
         )
+    }
+
+    /// How the task's table writes numbers, if `text` is one of its cells.
+    pub(crate) fn decimal_mark_of(&self, text: &str) -> DecimalMark {
+        self.0.get_value(&"task".into()).and_then(|task| tasks::decimal_mark_in(&task, text)).unwrap_or_default()
     }
 
     fn value(&self) -> Value {

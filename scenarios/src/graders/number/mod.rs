@@ -1,11 +1,14 @@
 //! Finds numbers as people and models write them: `1,234.50`, `$18`, `−3`, `3/4`.
 
-use crate::Problem;
+mod target;
+
 use regex::Regex;
 use std::{fmt, sync::LazyLock};
 
 /// What may stand between groups of three digits: a comma, LaTeX's two spellings, an apostrophe or a space.
-const GROUPING: [&str; 8] = [" ", "{,}", "\\,", ",", "'", "\u{a0}", "\u{2009}", "\u{202f}"];
+const GROUPING: [&str; 9] = [" ", "{,}", "\\,", ",", "'", "’", "\u{a0}", "\u{2009}", "\u{202f}"];
+
+const MINUS: [char; 7] = ['-', '−', '–', '‐', '‑', '‒', '－'];
 
 static NUMBER: LazyLock<Regex> = LazyLock::new(|| {
     let grouping = GROUPING.map(regex::escape).join("|");
@@ -40,7 +43,7 @@ impl Number {
             (digits, before) = (format!("0.{digits}"), rest);
         }
         // A dash straight after a word or a number joins or subtracts: `3-5`, `COVID-19`.
-        let sign = before.trim_end_matches(['$', '€', '£', '¥', '₹', '\\']).strip_suffix(['-', '−', '–']);
+        let sign = before.trim_end_matches(['$', '€', '£', '¥', '₹', '\\']).strip_suffix(MINUS);
         // The whole part of a mixed number, such as `1 1/2`.
         let whole = last
             .name("over")
@@ -59,28 +62,6 @@ impl Number {
             }
             None => digits.parse().map(Self::Whole).or_else(|_| digits.parse().map(Self::Real)).ok(),
         }
-    }
-
-    /// The last number of a grader's target, unless it could mean two things.
-    pub fn target(text: &str) -> Result<Self, Problem> {
-        let text = text.trim();
-        let bare = text.trim_matches(|c: char| !c.is_alphanumeric());
-        let only_digits =
-            !bare.is_empty() && bare.chars().all(|c| c.is_ascii_digit() || ".,' \u{a0}\u{202f}".contains(c));
-        let is_one_number = NUMBER.find(bare).is_some_and(|found| found.len() == bare.len() && ungroup(bare).1);
-        // Accountants write a negative number as `(3)` or `3-`.
-        let may_be_negative = text.ends_with(['-', '−']) || (text.contains('(') && text.ends_with(')'));
-        if text == "#DIV/0!" || (only_digits && (!is_one_number || may_be_negative)) {
-            let problem = Problem::new(format_args!("the grader's target `{text}` is not clearly one number"));
-            return Err(problem.help("write it with a point for decimals and no spaces or brackets, as in `-1234.5`"));
-        }
-        let none = || {
-            Problem::new(format_args!(
-                "the grader's target has no number: {:?}",
-                text.chars().take(80).collect::<String>()
-            ))
-        };
-        Self::last_in(text).ok_or_else(|| none().help("write the number in digits, or use `equals`"))
     }
 
     fn real(self) -> f64 {
@@ -159,15 +140,5 @@ mod tests {
         }
         assert_ne!(Number::last_in("12345678901234567890"), Number::last_in("12345678901234567891"));
         assert_eq!(Number::last_in("18.0"), Number::last_in("18"));
-    }
-
-    #[test]
-    fn an_ambiguous_target_is_refused() {
-        for target in ["3,5", "1.234,50", "1 23", "0,125", "1.234.567", "(3)", "3-", "#DIV/0!", "none"] {
-            assert!(Number::target(target).is_err(), "{target}");
-        }
-        for target in ["1,234.50", "$18", "−3", "18.", "steps 1, 2\n#### 2,125"] {
-            assert!(Number::target(target).is_ok(), "{target}");
-        }
     }
 }

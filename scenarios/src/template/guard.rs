@@ -1,0 +1,101 @@
+//! Prepares a template's text for the engine: refuses what would overflow its stack, and has values weighed where they
+//! can grow.
+
+use super::limits::over;
+use minijinja::{
+    Error,
+    machinery::{Token, parse, tokenize},
+    syntax::SyntaxConfig,
+};
+use serde_json::Value as Json;
+
+const MOST_TOKENS: usize = 250_000;
+/// Of operators in one tag, or of `elif`s. The engine recurses for each, and does not count them.
+const LONGEST_CHAIN: usize = 500;
+
+/// An offset in the template, and the text to add there.
+type Insertion = (usize, String);
+
+pub fn guarded(source: &str) -> Result<String, Error> {
+    let mut insertions = Vec::new();
+    let (mut tag, mut operators, mut branches, mut end, mut multiplies) = (Vec::new(), 0, 0, 0, false);
+    // A fault is left for the parser to report.
+    for (count, (token, span)) in (1..).zip(tokenize(source, false, SyntaxConfig::default()).map_while(Result::ok)) {
+        operators += usize::from(extends_chain(tag.last(), &token));
+        branches += usize::from(matches!(token, Token::Ident("elif")));
+        if operators.max(branches) > LONGEST_CHAIN {
+            return Err(over(format_args!("{LONGEST_CHAIN} operators in one tag, or as many `elif`s")));
+        }
+        if count > MOST_TOKENS {
+            return Err(over(format_args!("{MOST_TOKENS} tokens")));
+        }
+        // After the assignment, so that a namespace that now holds itself is found too. In a list, text costs no fuel.
+        if matches!(token, Token::BlockEnd)
+            && let Some(name) = assigned(&tag)
+        {
+            insertions.push((end, format!(" %}}{{% if [{name}]|weighed %}}{{% endif ")));
+        }
+        multiplies |= matches!(token, Token::Mul);
+        match token {
+            Token::BlockStart | Token::VariableStart => (tag, operators) = (Vec::new(), 0),
+            token => tag.push(token),
+        }
+        end = span.end_offset as usize;
+    }
+    let mut products = Vec::new();
+    if multiplies && let Ok(tree) = serde_json::to_value(parse(source, "", SyntaxConfig::default())?) {
+        weigh_products(&tree, &mut products);
+    }
+    products.extend(insertions);
+    Ok(with_insertions(source, products))
+}
+
+/// `[a] * n` costs the engine nothing, however long it is. In `tree`, each node is a pair of itself and its span.
+fn weigh_products(tree: &Json, insertions: &mut Vec<Insertion>) {
+    let is_product = |pair: &Json| pair[0]["op"] == "Mul";
+    // In `a * b * c`, the whole is enough.
+    let mut unvisited = vec![(tree, false)];
+    while let Some((part, is_factor)) = unvisited.pop() {
+        let offset = |key: &str| part[1][key].as_u64().map(|offset| offset as usize);
+        if !is_product(part) {
+            unvisited.extend(part.as_array().into_iter().flatten().map(|inner| (inner, false)));
+            unvisited.extend(part.as_object().into_iter().flat_map(|map| map.values()).map(|inner| (inner, false)));
+            continue;
+        }
+        if !is_factor && let Some((start, end)) = offset("start_offset").zip(offset("end_offset")) {
+            insertions.extend([(start, "((".into()), (end, ")|weighed)".into())]);
+        }
+        unvisited.extend(["left", "right"].map(|side| (&part[0][side]["inner"], true)));
+    }
+}
+
+fn with_insertions(source: &str, mut insertions: Vec<Insertion>) -> String {
+    insertions.sort_by_key(|(offset, _)| *offset);
+    let (mut text, mut copied) = (String::new(), 0);
+    for (offset, insertion) in insertions {
+        text.extend([&source[copied..offset], &insertion]);
+        copied = offset;
+    }
+    text + &source[copied..]
+}
+
+/// The name, if `tag` assigns to one.
+fn assigned(tag: &[Token]) -> Option<String> {
+    use Token::{Assign, Dot, Ident};
+    match tag {
+        [Ident("set"), Ident(name), Assign, ..] => Some((*name).to_owned()),
+        [Ident("set"), Ident(space), Dot, Ident(name), Assign, ..] => Some(format!("{space}.{name}")),
+        _ => None,
+    }
+}
+
+/// A long literal list or map is no chain.
+fn extends_chain(previous: Option<&Token>, token: &Token) -> bool {
+    use Token::*;
+    let starts_an_item = matches!(previous, None | Some(Comma | Colon | BracketOpen | BraceOpen | ParenOpen));
+    let is_operand = match token {
+        Ident(word) => !["not", "and", "or", "if", "is", "in"].contains(word),
+        _ => matches!(token, Str(_) | String(_) | Int(_) | Int128(_) | Float(_)),
+    };
+    !(starts_an_item || is_operand || matches!(token, Comma | Colon | BracketClose | BraceClose | ParenClose))
+}
