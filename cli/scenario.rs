@@ -29,10 +29,18 @@ impl Scenario {
     }
 }
 
+/// A host for checks, which start no work.
+fn idle_host() -> std::io::Result<troupe_actors::Host> {
+    Ok(troupe_actors::Host::new(tokio::runtime::Builder::new_current_thread().build()?.handle().clone()))
+}
+
+pub fn check_plan(plan: &Plan) -> Result<(), Failure> {
+    Ok(troupe_actors::check(plan, &idle_host()?)?)
+}
+
 pub fn check(scenario: &Scenario, out: &mut dyn Write) -> Result<Exit, Failure> {
     let plan = scenario.load()?;
-    let runtime = tokio::runtime::Builder::new_current_thread().build()?;
-    let host = troupe_actors::Host::new(runtime.handle().clone());
+    let host = idle_host()?;
     let checked = troupe_actors::check(&plan, &host);
     let graders = troupe_actors::graders(&plan, &host);
     // After an error, only what bears on it.

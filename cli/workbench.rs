@@ -5,10 +5,11 @@ use crate::{
     launch::Attendance,
 };
 use serde_json::json;
-use std::path::PathBuf;
+
 use std::{
     io::{IsTerminal, Write},
     os::unix::process::CommandExt,
+    path::PathBuf,
     process::{Command, Stdio},
     sync::Arc,
     time::Duration,
@@ -54,7 +55,7 @@ pub struct ChatArguments {
     #[arg(long)]
     pub private: bool,
     /// Take one turn, print its reply and exit
-    #[arg(long, value_name = "TEXT", allow_hyphen_values = true)]
+    #[arg(long, value_name = "TEXT", allow_hyphen_values = true, value_parser = clap::builder::NonEmptyStringValueParser::new())]
     pub input: Option<String>,
     /// Print that turn as one JSON object
     #[arg(long, requires = "input")]
@@ -117,8 +118,17 @@ pub fn chat(
     ChatArguments { file, sets, agent, model, private, input, json }: ChatArguments,
     out: &mut dyn Write,
 ) -> Result<Exit, Failure> {
+    // A host that runs already has an environment of its own.
+    let model =
+        model.or_else(|| std::env::var("TROUPE_MODEL").ok().filter(|model| !model.is_empty() && file.is_none()));
     let team = Team { scenario: json!(file.map(std::path::absolute).transpose()?), sets, agent, model, private };
-    let Some(input) = input else { return tui(&team, true) };
+    let Some(input) = input else {
+        // A host that is started without the keys would stay, and refuse the next try too.
+        if Address::find().is_none() {
+            crate::scenario::check_plan(&team.plan(&std::env::current_dir()?)?.0)?;
+        }
+        return tui(&team, true);
+    };
     let ((plan, in_place), attendance) = (team.plan(&std::env::current_dir()?)?, Attendance::new(false)?);
     let chat = Chat::create(plan, in_place.as_deref(), None, &attendance.for_chat())?;
     let folder = chat.folder().clone();
@@ -126,13 +136,15 @@ pub fn chat(
     let was_stopped = attendance.end();
     let run = Run::open(folder)?;
     let output = row.conclusion.map(|offset| run.reader.record(offset)).transpose()?.map(|record| record.event);
+    let is_failed_command = input.starts_with('!')
+        && !matches!(&output, Some(Event::Concluded { output, .. }) if output.starts_with("exit code 0"));
     match (json, output) {
         (true, _) => troupe_views::Export::all(&run)?.jsonl(out)?,
         (_, Some(Event::Concluded { output, .. })) => writeln!(out, "{}", plain(output.trim_end()))?,
         _ => {}
     }
     match (row.outcome, row.error) {
-        (Some(_), _) if row.denials > 0 && input.starts_with('!') => Ok(Exit::Unmet),
+        (Some(_), _) if is_failed_command => Ok(Exit::Unmet),
         (Some(_), _) => Ok(Exit::Done),
         _ if was_stopped => Ok(Exit::Interrupted),
         (_, error) => Err(Failure::from(

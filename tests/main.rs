@@ -4,6 +4,7 @@
 #![allow(clippy::unwrap_used, reason = "a panic is how a test fails")]
 
 mod apis;
+mod chats;
 mod clis;
 mod docs;
 mod editors;
@@ -34,6 +35,6 @@ mod terminals;
 mod tui;
 mod verdicts;
 mod views;
-mod workers;
 mod workbench;
+mod workers;
 mod workspaces;

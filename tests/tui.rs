@@ -23,7 +23,7 @@ fn steer_together(project: &Project, prompts: [&str; 3], finished: &str) {
     client.open(&chat);
     client.say("second", prompts[1]);
     client.next("duplicate");
-    screen.shows("Allow once").shows("a draft").keys("\r").shows("goes only with Deny").keys("\x15\r");
+    screen.shows("Allow once").shows("a draft").settles().keys("\r").shows("goes only with Deny").keys("\x15\r");
     client.next("chat/turnComplete");
 
     client.say("third", prompts[2]);
@@ -102,7 +102,7 @@ fn a_run_fills_its_grid_and_a_trial_shows_its_diff_and_has_a_terminal() {
     run.finish().exits(0);
     screen.shows("✓").shows("g 1.000").keys("\r").shows("+a new line").shows(r"right \u{1b}]0;title");
     screen.keys("/tools\r").shows("run_command").keys("/sparks\r").shows("[coding]");
-    screen.keys("\x14").shows("stays with the host").keys("kept=$(rev made)\r\x14").shows("Enter send");
+    screen.keys("\x14").shows("stays with the host").keys("kept=$(rev made)\r\x14").shows("A trial");
     screen.keys("\x14").shows("stays with the host").keys("echo $kept\r").shows("enil wen a");
     screen.keys("\x14/resume\r").shows("No chats yet");
 }
@@ -120,4 +120,17 @@ fn a_chat_runs_a_persons_command_and_starts_anew() {
         .shows("!echo")
         .keys("\x1b[B\r")
         .shows("42");
+    screen.keys("half a thought\x1b").shows("Chats").keys("\r").shows("> half a thought");
+    screen.keys("\x15/new\r").shows("New chat").keys("\x03").exit();
+    assert_eq!(project.troupe(&["ls", "--json"]).json().as_array().unwrap().len(), 2, "an unused chat is not kept");
+}
+
+#[test]
+fn a_second_enter_approves_nothing() {
+    let script = "m: [{tool: write_file, args: {path: made.txt, content: x}}, written]";
+    let project = Project::scripted(script, "agents: {a: {model: fake/m, tools: [write_file]}}");
+    let (_host, mut screen) = (project.host(), project.tui(&["chat", "s.yaml"]));
+    screen.shows("idle").keys("go\r\r\r").shows("Allow once").settles().shows("write_file made.txt");
+    assert!(!project.path("made.txt").exists());
+    screen.keys("\r").shows("written");
 }

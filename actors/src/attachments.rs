@@ -19,25 +19,36 @@ const TEXT: &str = "text/plain";
 /// Stores a file, or the files in a folder, and gives the hash of their list.
 pub fn store(path: &Path, withheld: &Withheld, store: &Store) -> io::Result<Hash> {
     let parent = path.parent().unwrap_or(path);
-    let part = |file: &PathBuf| part(file, &file.strip_prefix(parent).unwrap_or(file).to_string_lossy(), store);
+    let part = |file: &PathBuf| part(read(file)?, &file.strip_prefix(parent).unwrap_or(file).to_string_lossy(), store);
     store.put_value(&files(path, withheld)?.iter().map(part).collect::<io::Result<Vec<Part>>>()?)
 }
 
 /// Stores what a client sent, each with its name.
 pub fn store_sent(files: &[(String, Vec<u8>)], store: &Store) -> io::Result<Vec<Part>> {
+    read_sent(files)?.into_iter().zip(files).map(|(content, (name, _))| part(content, name, store)).collect()
+}
+
+pub fn read_sent(files: &[(String, Vec<u8>)]) -> io::Result<Vec<Content>> {
     if files.len() > MAX_FILES {
         return Err(io::Error::other(format!("a message takes up to {MAX_FILES} files")));
     }
     let sent = |(name, bytes): &(String, Vec<u8>)| {
         let file = tempfile::NamedTempFile::new()?;
         fs::write(&file, bytes)?;
-        part(file.path(), name, store)
+        read(file.path())
             .map_err(|error| io::Error::other(error.to_string().replace(&*file.path().to_string_lossy(), name)))
     };
     files.iter().map(sent).collect()
 }
 
-fn part(file: &Path, name: &str, store: &Store) -> io::Result<Part> {
+/// A media type, and bytes of that type.
+type Content = (&'static str, Vec<u8>);
+
+fn part((media_type, bytes): Content, name: &str, store: &Store) -> io::Result<Part> {
+    Ok(Part::Stored { name: name.into(), media_type: media_type.into(), content: store.put(&bytes[..])?.0 })
+}
+
+fn read(file: &Path) -> io::Result<Content> {
     let mut bytes = Vec::new();
     if fs::File::open(file)?.take(MAX_BYTES + 1).read_to_end(&mut bytes)? as u64 > MAX_BYTES {
         return Err(io::Error::other(format!("{} is over the limit of {} MiB", file.display(), MAX_BYTES >> 20)));
@@ -48,7 +59,7 @@ fn part(file: &Path, name: &str, store: &Store) -> io::Result<Part> {
             .map_err(|problem| io::Error::other(format!("{problem}, an image or a PDF")))?
             .into();
     }
-    Ok(Part::Stored { name: name.into(), media_type: media_type.into(), content: store.put(&bytes[..])?.0 })
+    Ok((media_type, bytes))
 }
 
 fn files(path: &Path, withheld: &Withheld) -> io::Result<Vec<PathBuf>> {

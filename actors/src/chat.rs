@@ -91,6 +91,11 @@ impl Chat {
         Ok(self.log.events()?)
     }
 
+    /// Whether `files` can be attached.
+    pub fn check(files: &[(String, Vec<u8>)]) -> Result<(), Error> {
+        Ok(attachments::read_sent(files).map(drop).map_err(Problem::new)?)
+    }
+
     /// Puts a request on disk, in place of any that is unfinished. `files` are attachments, each with its name.
     pub fn request(&self, id: &str, text: &str, files: &[(String, Vec<u8>)]) -> Result<(), Error> {
         let attachments = attachments::store_sent(files, self.stage.store()).map_err(Problem::new)?;
@@ -124,9 +129,10 @@ impl Chat {
     pub fn give_up(self) -> Result<(), Error> {
         let Row { trial, status, waiting, .. } = self.log.row();
         let refusal = || Response { approval: Approval::Denied, text: Text::default() };
+        let was_under_way = status == Status::Running || !waiting.is_empty();
         let mut events =
             Vec::from_iter(waiting.into_iter().map(|(place, _)| Event::Answered { place, response: refusal() }));
-        events.extend(abandon(&self.events()?).into_iter().chain((status == Status::Running).then_some(Event::Paused)));
+        events.extend(abandon(&self.events()?).into_iter().chain(was_under_way.then_some(Event::Paused)));
         self.log.append(0, &events)?;
         self.host.on_events.iter().for_each(|hook| hook(trial, &events));
         Ok(self.stage.journal.close()?)

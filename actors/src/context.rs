@@ -87,9 +87,15 @@ impl Context {
 
     /// A halted run lets its calls finish, but a person who cancels in a chat wants them stopped at once.
     pub async fn unless_cancelled<T>(&self, work: impl Future<Output = T>) -> Result<T, Interrupt> {
+        let cancelled = async {
+            self.ledger.halt.cancelled().await;
+            if self.run.host.closing.is_cancelled() {
+                std::future::pending().await
+            }
+        };
         tokio::select! {
             biased;
-            () = self.ledger.halt.cancelled(), if self.run.is_chat => Err(Interrupt::Halted),
+            () = cancelled, if self.run.is_chat => Err(Interrupt::Halted),
             done = work => Ok(done),
         }
     }

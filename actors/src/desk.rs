@@ -11,20 +11,18 @@ use crate::{
     preflight::on_path,
     recording::locked,
     toolbox::lay_out_toolbox,
+    workspace::LAYING_OUT,
 };
 use std::{
     io,
     path::{Path, PathBuf},
-    sync::{Arc, Mutex},
+    sync::Arc,
 };
 use troupe_journal::{Hash, Reader, RunFolder, Store};
 use troupe_sandbox::Launch;
 use troupe_scenarios::{Agent, Grants, Input, Problem, Variant};
 use troupe_session::{State, TrialId};
 use troupe_workspace::{Area, Repository};
-
-/// Two requests must not lay out the same files at once.
-static LAYING_OUT: Mutex<()> = Mutex::new(());
 
 pub struct Desk {
     folder: RunFolder,
@@ -85,9 +83,13 @@ impl Desk {
         if let Some(area) = Area::reopen(&own).or_else(|| Area::reopen(&copy)) {
             return Ok(area);
         }
-        let store = Store::open(&self.folder)?;
+        // What a person does before a chat's first message is there for its team.
+        let (store, root) = (
+            Store::open(&self.folder)?,
+            if self.setting.is_chat && self.changes.is_none() { own.clone() } else { copy },
+        );
         let lay_out = || {
-            let area = self.slot.base.lay_out(copy, &store)?;
+            let area = self.slot.base.lay_out(root, &store)?;
             self.changes.map_or(Ok(()), |changes| area.restore(changes, &store))?;
             area.mark_ready().map(|()| area)
         };

@@ -20,6 +20,18 @@ pub static HOST_VARIABLES: LazyLock<Vec<(String, String)>> = LazyLock::new(|| {
 });
 static TOOLCHAINS: LazyLock<Vec<PathBuf>> = LazyLock::new(|| troupe_sandbox::toolchains(&HOST_VARIABLES));
 
+/// What no file tool may reach of troupe's home, even in a person's own folder: the host's token, and every run.
+pub fn private_folders() -> impl Iterator<Item = PathBuf> {
+    let home = RunFolder::home().ok().map(|home| home.canonicalize().unwrap_or(home));
+    home.into_iter().flat_map(|home| ["host", "runs"].map(|name| home.join(name)))
+}
+
+/// Those of them that are inside `area`, as paths from its top.
+pub fn private_in(area: &Area) -> Vec<PathBuf> {
+    let inside = |folder: PathBuf| Some(folder.strip_prefix(area.files.path()).ok()?.to_owned());
+    if area.is_in_place { private_folders().filter_map(inside).collect() } else { Vec::new() }
+}
+
 pub struct Guard {
     policy: Policy,
     /// At a worker: its own rules, which a scenario's can only add to.

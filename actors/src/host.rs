@@ -52,6 +52,8 @@ pub struct Host {
     pub charter: Option<Arc<crate::Charter>>,
     /// Stops the run cleanly: calls under way finish, and nothing new starts.
     pub stop: CancellationToken,
+    /// Set when the stop is for the end of the program, and not a person's wish: then a chat's calls finish too.
+    pub closing: CancellationToken,
     pub custom: crate::Custom,
 }
 
@@ -69,6 +71,7 @@ impl Host {
             known_sparks: Arc::default(),
             waits: false,
             stop: CancellationToken::new(),
+            closing: CancellationToken::new(),
             custom: crate::Custom::default(),
         }
     }

@@ -76,7 +76,10 @@ impl Inputs {
         host: &Host,
         inherit: impl Fn(&Input) -> Option<io::Result<Hash>>,
     ) -> Result<BTreeMap<String, Hash>, Problem> {
-        let (withheld, clones) = (Withheld::new(&self.answers), folder.file("clones"));
+        // Run folders are left out wherever they are.
+        let token = crate::guard::private_folders().filter(|folder| folder.ends_with("host"));
+        let (withheld, clones) =
+            (Withheld::new(&Vec::from_iter(self.answers.iter().cloned().chain(token))), folder.file("clones"));
         let mut repositories = HashMap::new();
         let mut store_commit = |path: &Path, reference: &str| {
             let clone = clones.join(repositories.len().to_string());
@@ -117,6 +120,11 @@ impl Inputs {
         let _ = remove_all(&clones);
         stored
     }
+}
+
+/// Whether `folder` is the top of a repository with something committed.
+pub fn has_commit(folder: &Path) -> bool {
+    folder.join(".git").exists() && Repository::open(folder).is_ok_and(|git| git.commit("HEAD").is_ok())
 }
 
 /// Copies a stored input to another store.

@@ -68,6 +68,7 @@ pub use doctor::{Finding, Health, examine};
 pub use editor::serve_editor;
 pub use guard::{exposed_secrets, policy};
 pub use host::{Error, EventHook, Host, wind_down};
+pub use inputs::has_commit;
 pub use launch::{Branch, Difference, Replayed, Resumption, extend, fork, replay, resume, start};
 pub use person::Person;
 pub use preflight::{check, graders, on_path};

@@ -98,7 +98,7 @@ impl ModelCall<'_> {
         span.into_iter().for_each(|span| span.replied(agent, answered.as_ref().map_err(|failure| failure.kind.word())));
         let (cost, usage) = match &answered {
             Ok(reply) => (self.cost(reply.usage), reply.usage),
-            Err(failure) => ((failure.kind != ErrorKind::Broken).then_some(0.0), None),
+            Err(failure) => ((!failure.may_be_billed).then_some(0.0), None),
         };
         reservation.zip(cost).into_iter().for_each(|(reservation, cost)| reservation.settle(cost, usage));
         let failed = |error: &dyn std::fmt::Display| {

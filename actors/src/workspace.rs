@@ -16,6 +16,9 @@ use troupe_workspace::{Area, Base, lay_out, make_repository, remove_all};
 
 const SETUP_TIMEOUT: Duration = Duration::from_secs(3600);
 
+/// A chat's files are laid out by its session or for a person, whichever is first, and never by two at once.
+pub static LAYING_OUT: std::sync::Mutex<()> = std::sync::Mutex::new(());
+
 /// All that makes one base differ from another.
 #[derive(Clone, Default, serde::Serialize)]
 pub struct BaseRecipe {
@@ -134,6 +137,7 @@ impl Workspace {
     ) -> Result<(Self, bool), Interrupt> {
         let (base, run) = (base.get(run, guard).await?, run.clone());
         on_files(move || {
+            let _alone = run.is_chat.then(|| crate::recording::locked(&LAYING_OUT));
             let root = run.folder.file(&format!("work/{trial}"));
             if let Some(area) = Area::reopen(&root) {
                 return Ok((Self { area: base.adopt(area).into(), base }, true));

@@ -21,7 +21,6 @@ pub fn wait<T>(work: impl Future<Output = T>) -> T {
 
 /// Dropping it is a SIGKILL.
 pub struct Host {
-    #[expect(dead_code, reason = "held for its end")]
     pub process: Option<Peer>,
     pub url: String,
     pub ahp: String,

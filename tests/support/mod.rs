@@ -84,8 +84,8 @@ impl Project {
         command.current_dir(self.path("")).stdin(Stdio::null()).env_clear();
         command.env("PATH", std::env::var_os("PATH").unwrap()).env("HOME", self.scratch.path().join("home"));
         command.env("TROUPE_HOME", self.scratch.path().join("state")).envs(self.variables.clone());
-// Set while coverage is measured.
-command.envs(std::env::vars().filter(|(name, _)| name == "LLVM_PROFILE_FILE"));
+        // Set while coverage is measured.
+        command.envs(std::env::vars().filter(|(name, _)| name == "LLVM_PROFILE_FILE"));
         command
     }
 

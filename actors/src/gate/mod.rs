@@ -140,14 +140,14 @@ impl Passage<'_> {
         let told = |ran: Ran| Ok(ran.to_string());
         match request {
             Request::Files { access: Access::Read, work, .. }
-                if let stack = context.permissions(self.turn)
-                    && stack.hides_files() =>
+                if let (stack, private) =
+                    (context.permissions(self.turn), crate::guard::private_in(&context.workspace()?.area))
+                    && (stack.hides_files() || !private.is_empty()) =>
             {
-                let files = context
-                    .workspace()?
-                    .area
-                    .files
-                    .without(move |path| stack.bars(troupe_sparks::Use::Read, path).is_some());
+                let files = context.workspace()?.area.files.without(move |path| {
+                    private.iter().any(|folder| path.starts_with(folder))
+                        || stack.bars(troupe_sparks::Use::Read, path).is_some()
+                });
                 context.work(longest, blocking(move || work(&files.map_err(|error| error.to_string())?))).await?
             }
             Request::Remember { text, scope } => {

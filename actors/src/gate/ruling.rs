@@ -38,6 +38,9 @@ impl Ruling {
                         "outside-workspace",
                         &format!("{path} is outside the workspace; give a path inside it"),
                     ),
+                    None if paths.iter().any(|path| is_troupes_own(path, area)) => {
+                        Self::block("troupe-home", "these are troupe's own files")
+                    }
                     None if area.is_in_place && *access == Access::Write => Self::in_place(),
                     None => Self::new(Level::Allow, "workspace", "file tools reach only the workspace"),
                 };
@@ -50,6 +53,8 @@ impl Ruling {
                 // That the files are a person's own is no reason to ask about what that person typed.
                 if passage.place.is_outside_turns() && !judgement.destructive {
                     judgement = guard.judge(argv, &Setting { private: true, ..setting });
+                } else if passage.place.is_outside_turns() && judgement.rule == "not-private" {
+                    judgement.why = "it can destroy your own files".into();
                 }
                 Self { subject: command_line(argv), is_enforced: guard.is_enforced(), ..Self::of(judgement) }
             }
@@ -214,6 +219,13 @@ fn spark_objection(request: &Request, passage: &Passage, area: &troupe_workspace
         };
         stack.bars(wanted, &real).map(|spark| format!("the spark `{spark}` does not let you {verb} {path}"))
     })
+}
+
+fn is_troupes_own(path: &str, area: &troupe_workspace::Area) -> bool {
+    let is_in = |folder: &std::path::PathBuf| {
+        area.files.real(&area.files.relative(path)).is_some_and(|real| real.starts_with(folder))
+    };
+    crate::guard::private_in(area).iter().any(is_in)
 }
 
 fn leads_out(path: &Path) -> bool {

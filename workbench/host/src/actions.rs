@@ -109,6 +109,7 @@ impl Server {
     /// Clients see the turn at once. This returns when its request is in the journal.
     pub fn start_turn(self: &Arc<Self>, channel: &str, id: &str, message: Message, origin: Origin) -> Answer<()> {
         let files = message.attachments.into_iter().flatten().map(attachment).collect::<Answer<Vec<_>>>()?;
+        Chat::check(&files)?;
         if message.text.trim().is_empty() || id.is_empty() {
             return Err(Fault::invalid("a turn needs an id, and a message with text"));
         }
@@ -126,16 +127,17 @@ impl Server {
                 Ok(open.entry.clone())
             }
         })?;
-        let ((recorded, is_recorded), id, folder) = (mpsc::channel::<()>(), id.to_owned(), entry.run_folder());
+        let ((recorded, is_recorded), id, folder) = (mpsc::channel(), id.to_owned(), entry.run_folder());
         self.perform_in(&entry, move |host| {
-            let chat = Chat::open(folder?, host)?;
-            chat.request(&id, &message.text, &files)?;
-            drop(recorded);
-            chat.go_on().map(drop)
+            let open =
+                || Chat::open(folder?, host).and_then(|chat| chat.request(&id, &message.text, &files).map(|()| chat));
+            let chat = open();
+            let _ = recorded.send(chat.as_ref().err().cloned());
+            chat?.go_on().map(drop)
         });
-        let _ = is_recorded.recv();
+        let failure = is_recorded.recv().ok().flatten();
         self.started(&entry.id);
-        Ok(())
+        failure.map_or(Ok(()), |error| Err(error.into()))
     }
 
     /// A trial is only paused, since a cancelled one is over for good.
@@ -172,11 +174,15 @@ impl Server {
                 .ok_or_else(|| Fault::invalid("that waits for no answer, or has had one"))?
                 .clone();
             open.expect(kind, id, origin);
+            // Between the answer and its job, the turn must not look abandoned.
+            open.is_starting = true;
             Ok((open.entry.clone(), place))
         })?;
         let order = Order::Answer { trial: entry.trial.unwrap_or_default(), place, response };
-        let was_live = troupe_actors::send(&entry.run_folder()?, &order)?;
-        if was_live { Ok(()) } else { self.take_up(channel) }
+        let send = || if troupe_actors::send(&entry.run_folder()?, &order)? { Ok(()) } else { self.take_up(channel) };
+        let sent = send();
+        self.started(&entry.id);
+        sent
     }
 
     fn take_up(self: &Arc<Self>, channel: &str) -> Answer<()> {

@@ -6,7 +6,6 @@
 //! p PROJECT TIME ID     in one project     w ID           those that wait for a person
 //! ```
 
-use base64::{Engine, prelude::BASE64_URL_SAFE_NO_PAD};
 use serde::{Deserialize, Serialize, de::DeserializeOwned};
 use std::{
     collections::HashMap,
@@ -84,7 +83,7 @@ pub struct RunEntry {
 pub struct Query {
     /// Forks too, and sessions whose folder is gone.
     all: bool,
-    project: Option<PathBuf>,
+    pub project: Option<PathBuf>,
     run: Option<String>,
     chats: Option<bool>,
     status: Option<String>,
@@ -192,18 +191,14 @@ impl Catalog {
         Ok((runs, next))
     }
 
-    /// A page, the last changed first, and the cursor of the next.
+    /// A page, the last changed first, and its last key if there is more.
     pub fn sessions(
         &self,
         query: &Query,
-        cursor: Option<&str>,
+        after: Option<Vec<u8>>,
         limit: usize,
-    ) -> io::Result<(Vec<Entry>, Option<String>)> {
+    ) -> io::Result<(Vec<Entry>, Option<sled::IVec>)> {
         let prefix = query.project.as_deref().map_or(b"t".into(), of_project);
-        let after = cursor
-            .map(|cursor| BASE64_URL_SAFE_NO_PAD.decode(cursor))
-            .transpose()
-            .map_err(|_| io::Error::other("that is no cursor of this host's"))?;
         let start = after.map_or(Bound::Included(prefix.clone()), Bound::Excluded);
         let (mut entries, mut last, mut exists) = (Vec::new(), None, HashMap::new());
         let search = query.search.as_deref().map(str::to_lowercase);
@@ -222,7 +217,7 @@ impl Catalog {
             };
             if is_listed && let Some(entry) = self.session(&id)?.filter(is_wanted) {
                 if entries.len() == limit {
-                    return Ok((entries, last.map(|last| BASE64_URL_SAFE_NO_PAD.encode(last))));
+                    return Ok((entries, last));
                 }
                 entries.push(entry);
                 last = Some(key);

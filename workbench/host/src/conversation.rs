@@ -28,6 +28,8 @@ const LINGER: Duration = Duration::from_secs(120);
 const MAX_LINGERING: usize = 16;
 const TURNS_IN_SNAPSHOT: usize = 1000;
 const TURNS_IN_PAGE: usize = 100;
+/// Of either. Many WebSocket libraries refuse a frame over 16 MiB.
+const MOST_BYTES: usize = 4 << 20;
 
 #[derive(Default)]
 pub struct Conversations(Mutex<HashMap<String, Arc<Mutex<Conversation>>>>);
@@ -273,8 +275,8 @@ impl Conversation {
     /// The chat with only its latest turns.
     pub fn window(&mut self, turns: Option<usize>) -> Value {
         let all = std::mem::take(&mut self.chat.turns);
-        let (mut chat, first) = (json!(self.chat), all.len().saturating_sub(turns.unwrap_or(TURNS_IN_SNAPSHOT)));
-        fill(&mut chat, &all[first..], first);
+        let mut chat = json!(self.chat);
+        fill(&mut chat, &all, turns.unwrap_or(TURNS_IN_SNAPSHOT));
         self.chat.turns = all;
         chat
     }
@@ -285,14 +287,22 @@ impl Conversation {
             .map_or(Some(self.chat.turns.len()), |cursor| cursor.parse().ok())
             .filter(|end| *end <= self.chat.turns.len());
         let end = end.ok_or_else(|| Fault::invalid("that is no cursor of this chat's"))?;
-        let (mut action, first) = (json!({"type": "chat/turnsLoaded"}), end.saturating_sub(TURNS_IN_PAGE));
-        fill(&mut action, &self.chat.turns[first..end], first);
+        let mut action = json!({"type": "chat/turnsLoaded"});
+        fill(&mut action, &self.chat.turns[..end], TURNS_IN_PAGE);
         Ok(action)
     }
 }
 
-fn fill(json: &mut Value, turns: &[ahp_types::state::Turn], first: usize) {
-    json["turns"] = json!(turns);
+/// With the last of `turns`: up to `most`, as far as they fit, and at least one.
+fn fill(json: &mut Value, turns: &[ahp_types::state::Turn], most: usize) {
+    let mut bytes = 0;
+    let fits = |turn: &&ahp_types::state::Turn| {
+        let is_first = bytes == 0;
+        bytes += serde_json::to_vec(turn).map_or(0, |json| json.len());
+        is_first || bytes <= MOST_BYTES
+    };
+    let first = turns.len() - turns.iter().rev().take(most).take_while(fits).count();
+    json["turns"] = json!(turns[first..]);
     if first > 0 {
         json["turnsNextCursor"] = first.to_string().into();
     }

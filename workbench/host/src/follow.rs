@@ -202,8 +202,9 @@ impl Server {
             let links = self.folder.join("elsewhere");
             let _ = fs::create_dir_all(&links).and_then(|()| std::os::unix::fs::symlink(&path, links.join(&name)));
         }
-        let (id, chat) =
-            setting.names.map_or((name.clone(), name.clone()), |(id, chat)| (id.to_string(), chat.to_string()));
+        // A copy of a chat's folder must not pass for the chat.
+        let names = setting.names.filter(|_| name == *run.id);
+        let (id, chat) = names.map_or((name.clone(), name.clone()), |(id, chat)| (id.to_string(), chat.to_string()));
         let blank = Entry {
             id,
             chat,

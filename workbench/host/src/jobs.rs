@@ -23,7 +23,10 @@ pub struct Jobs {
 
 impl Jobs {
     pub fn new(host: Host) -> Self {
-        Self { host: Host { is_attended: true, waits: true, ..host }, last: Mutex::default() }
+        Self {
+            host: Host { is_attended: true, waits: true, closing: host.stop.clone(), ..host },
+            last: Mutex::default(),
+        }
     }
 
     pub fn host(&self) -> &Host {

@@ -18,6 +18,7 @@ use ahp_types::{
     errors::{ahp_error_codes as codes, json_rpc_error_codes::INVALID_REQUEST},
     version::{SUPPORTED_PROTOCOL_VERSIONS, negotiate_protocol_version},
 };
+use base64::{Engine, prelude::BASE64_URL_SAFE_NO_PAD};
 use serde_json::{Value, from_value, json};
 use std::{path::PathBuf, sync::Arc};
 use troupe_actors::Chat;
@@ -116,9 +117,13 @@ impl Server {
     }
 
     fn list(&self, ListSessionsParams { meta, limit, cursor, .. }: ListSessionsParams) -> Answer {
-        let query: Query =
+        let mut query: Query =
             meta.and_then(|mut meta| meta.remove("troupe")).map(from_value).transpose()?.unwrap_or_default();
-        let (entries, next) = self.catalog.sessions(&query, cursor.as_deref(), page(limit))?;
+        query.project = query.project.map(|project| project.canonicalize().unwrap_or(project));
+        let after = cursor.map(|cursor| BASE64_URL_SAFE_NO_PAD.decode(cursor)).transpose();
+        let after = after.map_err(|_| Fault::invalid("that is no cursor of this host's"))?;
+        let (entries, next) = self.catalog.sessions(&query, after, page(limit))?;
+        let next = next.map(|last| BASE64_URL_SAFE_NO_PAD.encode(last));
         Ok(paged(entries.iter().map(summaries::session), next))
     }
 
@@ -132,12 +137,13 @@ impl Server {
             .map_or_else(|| Ok(std::env::current_dir()?), |uri| path_of(uri))?;
         let team = from_value::<Team>(params.config.unwrap_or_default().into())?
             .of_provider(params.provider.as_deref(), self.scenario.as_deref())?;
-        let (plan, in_place) = team.plan(&folder)?;
+        let (plan, in_place) = team.plan(&folder).map_err(|problem| whose_keys(problem.into()))?;
         let _alone = locked(self.catalog.turn_of(id));
         if self.catalog.session(id)?.is_some() {
             return Err(Fault::new(codes::SESSION_ALREADY_EXISTS, format_args!("the session {id} exists already")));
         }
-        let run = Chat::create(plan, in_place.as_deref(), Some(id.into()), self.jobs.host())?.folder().clone();
+        let chat = Chat::create(plan, in_place.as_deref(), Some(id.into()), self.jobs.host());
+        let run = chat.map_err(|error| whose_keys(error.into()))?.folder().clone();
         self.update(run.path());
         Ok(())
     }
@@ -170,6 +176,7 @@ impl Server {
             return Err(Fault::new(codes::PERMISSION_DENIED, "a trial is part of its run, which `troupe rm` deletes"));
         }
         self.jobs.stop(&entry.folder);
+        self.dispose_terminals_of(&format!("{SESSION}{}", entry.id));
         let folder = entry.run_folder()?;
         self.perform(&entry.folder, move |_, _| troupe_actors::remove(&folder)).recv().map_err(Fault::internal)?
     }
@@ -182,6 +189,15 @@ impl Client {
             .get_or_init(|| (id, meta.and_then(|meta| meta.get("troupe")?["version"].as_u64()) == Some(EXTENSION)))
             .1
     }
+}
+
+/// A client's own variables are of no use, though the usual advice is to set one.
+fn whose_keys(mut fault: Fault) -> Fault {
+    if fault.message.contains("_API_KEY") || fault.message.contains("is not set") {
+        fault.message +=
+            &format!(". Keys come from the host, so stop it (process {}) and start it with them", std::process::id());
+    }
+    fault
 }
 
 pub fn page(limit: Option<i64>) -> usize {

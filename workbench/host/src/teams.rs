@@ -60,10 +60,10 @@ impl Team {
     /// The plan of a chat about `folder`, and that folder if the team works in it.
     pub fn plan(&self, folder: &Path) -> Result<(Plan, Option<PathBuf>), Problem> {
         let missing = |error| Problem::new(format_args!("cannot work in {}: {error}", folder.display()));
-        let folder = folder.canonicalize().map_err(missing)?;
+        let folder = folder.read_dir().and_then(|_| folder.canonicalize()).map_err(missing)?;
         let workspace = self
             .private
-            .then(|| if folder.join(".git").exists() { json!({"git": folder}) } else { json!({"copy": folder}) });
+            .then(|| if troupe_actors::has_commit(&folder) { json!({"git": folder}) } else { json!({"copy": folder}) });
         Ok((Plan::chat(self.recipe(&folder)?, self.agent.as_deref(), workspace)?, (!self.private).then_some(folder)))
     }
 

@@ -143,6 +143,17 @@ impl Server {
         Ok(())
     }
 
+    pub fn dispose_terminals_of(&self, session: &str) {
+        let is_its = |terminal: &Terminal| matches!(&locked(&terminal.state).claim, TerminalClaim::Session(claim) if claim.session == session);
+        let channels = Vec::from_iter(
+            locked(&self.terminals.0)
+                .iter()
+                .filter(|(_, terminal)| is_its(terminal))
+                .map(|(channel, _)| channel.clone()),
+        );
+        channels.iter().for_each(|channel| drop(self.dispose_terminal(channel)));
+    }
+
     pub fn steer_terminal(&self, channel: &str, action: &StateAction, origin: &ActionOrigin) -> Answer<()> {
         let terminal = self.terminals.get(channel)?;
         if let StateAction::TerminalInput(input) = action {

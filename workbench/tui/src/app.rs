@@ -2,6 +2,7 @@
 
 use crate::{
     chat::Chat,
+    draft::Draft,
     grid::Grid,
     home::Home,
     link::{Link, News, Outcome, fresh_id},
@@ -15,12 +16,15 @@ use ratatui::{
     widgets::{Paragraph, Wrap},
 };
 use serde_json::{Value, json};
+use std::collections::HashMap;
 
 pub struct App {
     pub link: Link,
     team: Value,
     /// The last is on top. The first is always the home.
     views: Vec<View>,
+    /// By session, for those that are not open.
+    drafts: HashMap<String, Draft>,
     notice: String,
     /// Whether lists and scores are to be fetched again.
     is_stale: bool,
@@ -45,13 +49,24 @@ pub enum Wish {
 
 impl App {
     pub fn new(link: Link, team: Value) -> Self {
-        Self { link, team, views: vec![View::Home(Home::default())], notice: String::new(), is_stale: false }
+        Self {
+            link,
+            team,
+            views: vec![View::Home(Home::default())],
+            drafts: HashMap::new(),
+            notice: String::new(),
+            is_stale: false,
+        }
     }
 
-    pub async fn go_home(&mut self) -> Outcome {
+    pub async fn leave_all(&mut self) {
         while self.views.len() > 1 {
             self.leave().await;
         }
+    }
+
+    pub async fn go_home(&mut self) -> Outcome {
+        self.leave_all().await;
         self.load().await
     }
 
@@ -66,7 +81,7 @@ impl App {
             )
             .await?;
         self.go_home().await?;
-        self.enter(View::Chat(Chat::new(session).into())).await
+        self.enter(View::Chat(Chat::fresh(session).into())).await
     }
 
     async fn enter(&mut self, view: View) -> Outcome {
@@ -77,7 +92,7 @@ impl App {
     async fn leave(&mut self) {
         match self.views.pop() {
             Some(View::Grid(grid)) => self.link.unsubscribe(&grid.channel()).await,
-            Some(View::Chat(chat)) => chat.leave(&self.link).await,
+            Some(View::Chat(chat)) => self.drafts.extend([chat.leave(&self.link).await]),
             home => self.views.extend(home),
         }
     }
@@ -102,7 +117,11 @@ impl App {
                 self.is_stale = true;
                 Ok(())
             }
-            (News::Action(_) | News::SessionsChanged, _) => {
+            (News::Removed(session), Some(View::Chat(chat))) if session == chat.channel => {
+                self.leave().await;
+                self.load().await.and(Err("That chat has been deleted.".into()))
+            }
+            (News::Action(_) | News::SessionsChanged | News::Removed(_), _) => {
                 self.is_stale = true;
                 Ok(())
             }
@@ -126,7 +145,7 @@ impl App {
             (Event::Key(KeyEvent { kind: KeyEventKind::Release, .. }), _) => return true,
             (event, Some(View::Chat(chat))) => chat.press(event, &self.link).await,
             (Event::Key(key), _) if key.code == KeyCode::Char('q') || is_control(key, 'c') => Ok(Wish::Quit),
-            (Event::Key(key), Some(View::Home(home))) => Ok(home.press(key.code)),
+            (Event::Key(key), Some(View::Home(home))) => home.press(key.code, &self.link).await,
             (Event::Key(key), Some(View::Grid(grid))) => grid.press(key.code, &self.link).await,
             _ => return true,
         };
@@ -144,7 +163,10 @@ impl App {
                 self.go_home().await
             }
             Ok(Wish::Run(run)) => self.enter(View::Grid(Grid::new(run))).await,
-            Ok(Wish::Session(session)) => self.enter(View::Chat(Chat::new(session).into())).await,
+            Ok(Wish::Session(session)) => {
+                let draft = self.drafts.remove(&session).unwrap_or_default();
+                self.enter(View::Chat(Chat::new(session, draft).into())).await
+            }
             Err(error) => Err(error),
         };
         self.report(done);

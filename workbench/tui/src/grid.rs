@@ -19,6 +19,7 @@ use serde_json::{Value, json};
 use std::collections::{BTreeMap, HashMap};
 
 const COLUMN: u16 = 20;
+const WIDEST_TASK: usize = 28;
 
 #[derive(Default)]
 pub struct Grid {
@@ -106,23 +107,29 @@ impl Grid {
             let (room, first) = (usize::from(room.max(1)), at / usize::from(room.max(1)));
             first * room..all.min((first + 1) * room)
         };
-        let columns = visible(self.at.1, top.width.saturating_sub(14) / (COLUMN + 1), variants.len());
+        let shown = visible(self.at.0, top.height.saturating_sub(3), self.tasks.len());
+        let task_width =
+            self.tasks[shown.clone()].iter().map(|task| task.chars().count()).max().unwrap_or(0).clamp(4, WIDEST_TASK);
+        let columns =
+            visible(self.at.1, top.width.saturating_sub(task_width as u16 + 2) / (COLUMN + 1), variants.len());
         let cell = |task: usize, variant: usize| {
             let is_chosen = |repeat| (task, variant, repeat) == self.at;
-            let marks = self
-                .cell(task, variant)
-                .enumerate()
-                .map(|(repeat, trial)| if is_chosen(repeat) { mark(trial).reversed() } else { mark(trial) });
-            let line = Line::from_iter(marks.flat_map(|mark| [mark, " ".into()]));
+            let count = self.cell(task, variant).count();
+            let repeats = visible(if self.at.0 == task && self.at.1 == variant { self.at.2 } else { 0 }, COLUMN, count);
+            let marks = self.cell(task, variant).enumerate().filter(|(repeat, _)| repeats.contains(repeat));
+            let line = Line::from_iter(marks.map(|(repeat, trial)| {
+                let mark = if count == 1 { mark(trial) } else { glyph(trial) };
+                if is_chosen(repeat) { mark.reversed() } else { mark }
+            }));
             Cell::from(if line.spans.is_empty() {
                 Line::from(if is_chosen(0) { "·".reversed() } else { "·".dim() })
             } else {
                 line
             })
         };
-        let rows = visible(self.at.0, top.height.saturating_sub(3), self.tasks.len()).map(|task| {
+        let rows = shown.map(|task| {
             Row::new(
-                [Cell::from(self.tasks[task].clone())]
+                [Cell::from(tail(&self.tasks[task], task_width))]
                     .into_iter()
                     .chain(columns.clone().map(|variant| cell(task, variant))),
             )
@@ -130,10 +137,16 @@ impl Grid {
         let header = Row::new(
             ["task".into()]
                 .into_iter()
-                .chain(variants[columns.clone()].iter().map(|variant| tail(&text(&variant["name"])))),
+                .chain(variants[columns.clone()].iter().map(|variant| tail(&text(&variant["name"]), COLUMN.into()))),
         );
-        let title = format!(" {} · {} · {} ", text(&run["name"]), status(run), progress(run));
-        let table = Table::new(rows, [Length(11)].into_iter().chain(columns.clone().map(|_| Length(COLUMN))));
+        let more = if columns.len() < variants.len() {
+            format!("· variants {} to {} of {} ", columns.start + 1, columns.end, variants.len())
+        } else {
+            String::new()
+        };
+        let title = format!(" {} · {} · {} {more}", text(&run["name"]), status(run), progress(run));
+        let table =
+            Table::new(rows, [Length(task_width as u16)].into_iter().chain(columns.clone().map(|_| Length(COLUMN))));
         frame.render_widget(table.header(header.style(Style::new().bold())).block(Block::bordered().title(title)), top);
         let first = self.at.1.saturating_sub(usize::from(bottom.height.saturating_sub(3)));
         frame.render_widget(
@@ -153,9 +166,9 @@ fn items(list: &Value) -> &[Value] {
     list.as_array().map_or(&[], Vec::as_slice)
 }
 
-/// Variants' names differ at their ends.
-fn tail(name: &str) -> String {
-    let extra = name.chars().count().saturating_sub(COLUMN.into());
+/// Names differ at their ends.
+fn tail(name: &str, width: usize) -> String {
+    let extra = name.chars().count().saturating_sub(width);
     if extra == 0 { name.into() } else { ['…'].into_iter().chain(name.chars().skip(extra + 1)).collect() }
 }
 
@@ -169,6 +182,14 @@ fn mark(trial: &Value) -> Span<'static> {
         ("running", _) if trial["stage"].is_string() => text(&trial["stage"]).cyan(),
         _ => status.clone().fg(colour(&status)),
     }
+}
+
+/// A mark of one column, for a cell with repeats: a score's tenths, or the first letter of a stage or a status.
+fn glyph(trial: &Value) -> Span<'static> {
+    let mark = mark(trial);
+    let letter =
+        if trial["status"] == "errored" { Some('!') } else { mark.content.trim_start_matches("0.").chars().next() };
+    mark.content(String::from_iter(letter))
 }
 
 fn scores(variant: &Value) -> Line<'static> {

@@ -25,38 +25,53 @@ pub struct Home {
     lists: [Vec<Value>; 2],
     selections: [TableState; 2],
     focus: usize,
+    /// How many more pages of each list have been asked for.
+    extra_pages: [usize; 2],
 }
 
 impl Home {
     pub async fn load(&mut self, link: &Link) -> Outcome {
         let sessions = json!({"channel": ROOT_RESOURCE_URI, "limit": ROWS, "_meta": {"troupe": {"chats": true}}});
-        let pages = [link.ask("listSessions", sessions).await?, link.ask("troupe/runs", json!({"limit": ROWS})).await?];
+        let asks = [("listSessions", sessions, "resource"), ("troupe/runs", json!({"limit": ROWS}), "run")];
         let was_empty = self.lists.iter().all(Vec::is_empty);
-        self.lists = pages.map(|page| page["items"].as_array().cloned().unwrap_or_default());
-        self.selections.iter_mut().for_each(|selection| selection.select(selection.selected().or(Some(0))));
+        for (at, (method, params, key)) in asks.into_iter().enumerate() {
+            let (list, selection) =
+                (fetch(link, method, params, 1 + self.extra_pages[at]).await?, &mut self.selections[at]);
+            // The order changes, and the choice stays with its row.
+            let chosen = selection.selected().and_then(|row| self.lists[at].get(row));
+            let row = chosen.and_then(|chosen| list.iter().position(|item| item[key] == chosen[key]));
+            selection.select(row.or(selection.selected()).or(Some(0)));
+            self.lists[at] = list;
+        }
         if was_empty && self.lists[0].is_empty() {
             self.focus = usize::from(!self.lists[1].is_empty());
         }
         Ok(())
     }
 
-    pub fn press(&mut self, key: KeyCode) -> Wish {
+    pub async fn press(&mut self, key: KeyCode, link: &Link) -> Outcome<Wish> {
         let selection = &mut self.selections[self.focus];
         match key {
             KeyCode::Tab | KeyCode::BackTab => self.focus = 1 - self.focus,
             KeyCode::Up | KeyCode::Char('k') => selection.select_previous(),
             KeyCode::Down | KeyCode::Char('j') => selection.select_next(),
-            KeyCode::Char('n') => return Wish::NewChat,
+            KeyCode::PageUp => selection.scroll_up_by(10),
+            KeyCode::PageDown => selection.scroll_down_by(10),
+            KeyCode::Char('n') => return Ok(Wish::NewChat),
             KeyCode::Enter if let Some(item) = selection.selected().and_then(|at| self.lists[self.focus].get(at)) => {
-                return if self.focus == 0 {
+                return Ok(if self.focus == 0 {
                     Wish::Session(text(&item["resource"]))
                 } else {
                     Wish::Run(text(&item["run"]))
-                };
+                });
             }
             _ => {}
         }
-        Wish::Stay
+        if self.selections[self.focus].selected() >= Some(ROWS * (1 + self.extra_pages[self.focus]) - 1) {
+            self.extra_pages[self.focus] += 1;
+            self.load(link).await?;
+        }
+        Ok(Wish::Stay)
     }
 
     pub fn draw(&mut self, frame: &mut Frame, area: Rect) -> &'static str {
@@ -98,4 +113,17 @@ impl Home {
         }
         "↑↓ choose · Enter open · Tab chats/runs · n new chat · q quit"
     }
+}
+
+async fn fetch(link: &Link, method: &str, mut params: Value, pages: usize) -> Outcome<Vec<Value>> {
+    let mut items = Vec::new();
+    for _ in 0..pages {
+        let mut page = link.ask(method, params.clone()).await?;
+        items.append(page["items"].as_array_mut().unwrap_or(&mut Vec::new()));
+        params["cursor"] = page["nextCursor"].take();
+        if params["cursor"].is_null() {
+            break;
+        }
+    }
+    Ok(items)
 }

@@ -2,6 +2,7 @@
 
 mod app;
 mod chat;
+mod draft;
 mod grid;
 mod home;
 mod link;
@@ -43,6 +44,7 @@ pub async fn run(locate: Locate, team: serde_json::Value, chats: bool) -> Result
             app.take(news).await;
         }
     };
+    app.leave_all().await;
     let _ = crossterm::execute!(stdout(), DisableBracketedPaste);
     ratatui::restore();
     ended

@@ -12,6 +12,7 @@ const RETRY: Duration = Duration::from_millis(300);
 pub enum News {
     Action(Box<ActionEnvelope>),
     SessionsChanged,
+    Removed(String),
     Lost,
     /// What was shown is to be fetched again.
     Connected(Client),
@@ -113,6 +114,7 @@ async fn forward(events: &mut ahp::ClientEventStream, sender: &UnboundedSender<N
     while let Some(event) = events.recv().await {
         let _ = sender.send(match event.event {
             SubscriptionEvent::Action(envelope) => News::Action(envelope.into()),
+            SubscriptionEvent::SessionRemoved(removed) => News::Removed(removed.session),
             _ => News::SessionsChanged,
         });
     }

@@ -137,6 +137,8 @@ impl Projection {
         let at = self.run(place, name, &"".into(), "not-needed");
         let ToolUse { id, name, standing, .. } = self.tools.remove(at);
         if standing != Standing::Denied {
+            // To a model an exit code is data. To a person, any but 0 is a failure.
+            let success = success && (&*name != "run_command" || output.starts_with("exit code 0"));
             let said = format!("{name} {}", if success { "returned" } else { "failed" });
             let result =
                 json!({"success": success, "pastTenseMessage": said, "content": [{"type": "text", "text": output}]});

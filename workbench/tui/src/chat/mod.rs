@@ -1,37 +1,41 @@
-//! One session: its transcript, what it asks, and the draft, which never leaves this client until it is sent.
+//! One session: its states, and what each key does there.
+
+mod drawing;
 
 use crate::{
-    app::{Wish, is_control, plain, text},
+    app::{Wish, is_control, text},
+    draft::Draft,
     link::{Link, Outcome, fresh_id},
     terminal::Terminal,
-    transcript::Page,
 };
 use ahp_types::{
     actions::ActionEnvelope,
     state::{ChatState, SessionState},
 };
 use crossterm::event::{Event, KeyCode, KeyEvent, KeyModifiers};
-use ratatui::{
-    Frame,
-    layout::{
-        Constraint::{Fill, Length},
-        Layout, Rect,
-    },
-    style::{Style, Stylize},
-    text::Line,
-    widgets::{Block, Borders, Paragraph},
-};
+use ratatui::layout::Rect;
 use serde_json::{Value, from_value, json};
+use std::time::{Duration, Instant};
 
 const HELP: &str = "/new  /resume  /tools  /sparks  /retry  /terminal  /quit\n!COMMAND runs a command through the gate. Alt-Enter starts a new line.";
 
+/// An Enter that comes this soon after a request to approve was meant for something else.
+const TIME_TO_SEE: Duration = Duration::from_millis(400);
+
 #[derive(Default)]
 pub struct Chat {
-    channel: String,
+    pub channel: String,
     /// Each with the number of the last action in its snapshot.
     states: Option<((SessionState, u64), (ChatState, u64))>,
-    /// Before the cursor, and after it.
-    draft: (String, String),
+    draft: Draft,
+    /// Whether this client made it, and nobody has used its terminal.
+    is_fresh: bool,
+    /// The request on the screen, and since when.
+    asked: Option<(Value, Instant)>,
+    /// The chat as it was when scrolling began, so that the lines stay where they are.
+    held: Option<ChatState>,
+    /// Whether the first of the loaded lines is on the screen.
+    is_at_top: bool,
     /// A turn that the host has yet to echo. It is sent again after a lost connection, and starts once.
     unconfirmed: Option<Value>,
     /// Lines from the end.
@@ -44,8 +48,12 @@ pub struct Chat {
 }
 
 impl Chat {
-    pub fn new(channel: String) -> Self {
-        Self { channel, ..Self::default() }
+    pub fn new(channel: String, draft: Draft) -> Self {
+        Self { channel, draft, ..Self::default() }
+    }
+
+    pub fn fresh(channel: String) -> Self {
+        Self { channel, is_fresh: true, ..Self::default() }
     }
 
     pub async fn load(&mut self, link: &Link) -> Outcome {
@@ -70,7 +78,12 @@ impl Chat {
         Ok(())
     }
 
-    pub async fn leave(&self, link: &Link) {
+    /// Gives its channel and its draft. A new chat in which nothing was said is deleted.
+    pub async fn leave(self, link: &Link) -> (String, Draft) {
+        let is_unused = self.chat().is_some_and(|chat| chat.turns.is_empty() && chat.active_turn.is_none());
+        if self.is_fresh && is_unused && self.unconfirmed.is_none() && self.draft.is_empty() {
+            link.ask("disposeSession", json!({"channel": self.channel})).await.ok();
+        }
         for channel in [&self.channel]
             .into_iter()
             .chain(self.chat().map(|chat| &chat.resource))
@@ -78,10 +91,15 @@ impl Chat {
         {
             link.unsubscribe(channel).await;
         }
+        (self.channel, self.draft)
     }
 
     fn chat(&self) -> Option<&ChatState> {
         self.states.as_ref().map(|(_, (chat, _))| chat)
+    }
+
+    fn is_read_only(&self) -> bool {
+        self.chat().is_some_and(|chat| json!(chat.interactivity) == "read-only")
     }
 
     /// The first thing that waits for a person.
@@ -95,8 +113,7 @@ impl Chat {
             origin.is_some_and(|origin| origin.client_id == link.id) && json!(action)["type"] == "chat/turnStarted";
         let sent = self.unconfirmed.take_if(|_| is_own_turn);
         if let Some(reason) = rejection_reason {
-            sent.into_iter()
-                .for_each(|turn| self.draft.0.insert_str(0, turn["message"]["text"].as_str().unwrap_or_default()));
+            sent.into_iter().for_each(|turn| self.draft.put_back(turn["message"]["text"].as_str().unwrap_or_default()));
             return Err(reason);
         }
         match (&mut self.states, &mut self.terminal) {
@@ -104,7 +121,10 @@ impl Chat {
                 drop(ahp::reducers::apply_action_to_session(session, &action))
             }
             (Some((_, (chat, since))), _) if channel == chat.resource && server_seq > *since => {
-                drop(ahp::reducers::apply_action_to_chat(chat, &action))
+                let is_history = matches!(action, ahp_types::actions::StateAction::ChatTurnsLoaded(_));
+                for chat in self.held.iter_mut().filter(|_| is_history).chain([chat]) {
+                    ahp::reducers::apply_action_to_chat(chat, &action);
+                }
             }
             (_, Some(terminal)) if channel == terminal.channel => {
                 if terminal.take(&action, server_seq) {
@@ -128,7 +148,7 @@ impl Chat {
             }
             (_, None) if is_switch => self.attach(link).await?,
             (event, Some(terminal)) => terminal.press(event, link).await?,
-            (Event::Paste(pasted), None) => self.draft.0 += &pasted.replace("\r\n", "\n").replace('\r', "\n"),
+            (Event::Paste(pasted), None) => self.draft.paste(&pasted),
             (Event::Key(key), None) => return self.key(key, link).await,
             _ => {}
         }
@@ -136,6 +156,7 @@ impl Chat {
     }
 
     async fn attach(&mut self, link: &Link) -> Outcome {
+        self.is_fresh = false;
         let claim = json!({"kind": "session", "session": self.channel, "chat": self.chat().map(|chat| &chat.resource)});
         Terminal::attach(link, claim, self.area).await.map(|terminal| self.terminal = Some(terminal))
     }
@@ -143,45 +164,43 @@ impl Chat {
     async fn key(&mut self, key: KeyEvent, link: &Link) -> Outcome<Wish> {
         let (options, page) =
             (self.request()["toolCall"]["options"].as_array().map_or(0, Vec::len), usize::from(self.area.height / 2));
-        let (active, (before, after)) =
-            (self.chat().and_then(|chat| Some(chat.active_turn.as_ref()?.id.clone())), &mut self.draft);
+        let active = self.chat().and_then(|chat| Some(chat.active_turn.as_ref()?.id.clone()));
+        let is_unseen =
+            self.asked.as_ref().is_none_or(|(id, since)| *id != self.request()["id"] || since.elapsed() < TIME_TO_SEE);
         match key.code {
+            // A trial is paused from its run's grid.
             _ if is_control(key, 'c')
-                && let Some(turn) = active =>
+                && let Some(turn) = active.filter(|_| !self.is_read_only()) =>
             {
                 self.dispatch(link, json!({"type": "chat/turnCancelled", "turnId": turn, "duration": 0})).await?
             }
-            _ if (is_control(key, 'c') || is_control(key, 'd')) && before.is_empty() && after.is_empty() => {
-                return Ok(Wish::Quit);
-            }
-            _ if is_control(key, 'c') || is_control(key, 'u') => self.draft = Default::default(),
+            _ if (is_control(key, 'c') || is_control(key, 'd')) && self.draft.is_empty() => return Ok(Wish::Quit),
             _ if is_control(key, 'o') => self.is_unfolded ^= true,
             KeyCode::Esc if self.aside.is_empty() => return Ok(Wish::Back),
             KeyCode::Esc => self.aside.clear(),
             KeyCode::Up if options > 0 => self.choice = (self.choice + options - 1) % options,
             KeyCode::Down | KeyCode::Tab if options > 0 => self.choice = (self.choice + 1) % options,
-            KeyCode::Up => self.scroll += 1,
+            KeyCode::Up => self.scroll_up(1, link).await?,
+            KeyCode::PageUp => self.scroll_up(page, link).await?,
             KeyCode::Down => self.scroll = self.scroll.saturating_sub(1),
-            KeyCode::PageUp => self.scroll += page,
             KeyCode::PageDown => self.scroll = self.scroll.saturating_sub(page),
-            KeyCode::Left => before.pop().into_iter().for_each(|last| after.insert(0, last)),
-            KeyCode::Right if !after.is_empty() => before.push(after.remove(0)),
-            KeyCode::Home => after.insert_str(0, &std::mem::take(before)),
-            KeyCode::End => *before += &std::mem::take(after),
-            KeyCode::Backspace => drop(before.pop()),
-            KeyCode::Delete if !after.is_empty() => drop(after.remove(0)),
-            KeyCode::Enter if key.modifiers.contains(KeyModifiers::ALT) => before.push('\n'),
-            KeyCode::Enter => {
-                let said = format!("{before}{after}");
-                return self
-                    .send(&said, link)
-                    .await
-                    .inspect(|_| (self.draft, self.scroll, self.choice) = Default::default());
+            KeyCode::Enter if options > 0 && is_unseen => {}
+            KeyCode::Enter if !key.modifiers.contains(KeyModifiers::ALT) => {
+                let sent = self.send(&self.draft.text(), link).await;
+                return sent.inspect(|_| (self.draft, self.scroll) = Default::default());
             }
-            KeyCode::Char(typed) if !key.modifiers.contains(KeyModifiers::CONTROL) => before.push(typed),
-            _ => {}
+            _ => self.draft.press(key),
         }
         Ok(Wish::Stay)
+    }
+
+    async fn scroll_up(&mut self, lines: usize, link: &Link) -> Outcome {
+        self.scroll += lines;
+        self.held = self.held.take().or_else(|| self.chat().cloned());
+        let Some(chat) = self.chat().filter(|chat| self.is_at_top && chat.turns_next_cursor.is_some()) else {
+            return Ok(());
+        };
+        link.ask("fetchTurns", json!({"channel": chat.resource, "cursor": chat.turns_next_cursor})).await.map(drop)
     }
 
     async fn send(&mut self, said: &str, link: &Link) -> Outcome<Wish> {
@@ -207,7 +226,10 @@ impl Chat {
             "/retry" => {
                 json!({"type": "chat/turnResume", "turnId": self.chat().and_then(|chat| chat.turns.last()).map_or("", |turn| &turn.id)})
             }
-            command if command.starts_with('/') && command[1..].chars().all(char::is_alphabetic) => {
+            command
+                if request.is_null()
+                    && command.strip_prefix('/').is_some_and(|name| name.chars().all(char::is_alphabetic)) =>
+            {
                 return Err(format!("there is no command {command}; /help lists them"));
             }
             // A message that was being typed when a question came must not answer it.
@@ -245,65 +267,5 @@ impl Chat {
 
     async fn dispatch(&self, link: &Link, action: Value) -> Outcome {
         link.dispatch(self.chat().map_or("", |chat| &chat.resource), action).await
-    }
-
-    pub fn draw(&mut self, frame: &mut Frame, area: Rect) -> &'static str {
-        self.area = area;
-        if let Some(terminal) = &self.terminal {
-            return terminal.draw(frame, area);
-        }
-        let (request, page) = (self.request(), Page { width: area.width.into(), is_unfolded: self.is_unfolded });
-        let Some(((session, _), (chat, _))) = &self.states else { return "" };
-        let options =
-            request["toolCall"]["options"].as_array().into_iter().flatten().enumerate().map(|(at, option)| {
-                match at == self.choice {
-                    true => Line::from(format!("› {}", text(&option["label"]))).reversed(),
-                    false => Line::from(format!("  {}", text(&option["label"]))),
-                }
-            });
-        let mut below = page.lines("", &text(&request["toolCall"]["confirmationTitle"]), Style::new().yellow());
-        below.extend(options.chain(page.lines("", &self.aside, Style::new())));
-        let typed = page.lines("> ", &plain(&format!("{}▏{}", self.draft.0, self.draft.1)), Style::new());
-        below.extend(typed.iter().skip(typed.len().saturating_sub(8)).cloned());
-        let [head, body, foot] = Layout::vertical([Length(1), Fill(1), Length(below.len() as u16 + 1)]).areas(area);
-        let mut lines = Vec::from_iter(page.backwards(chat).take(self.scroll + usize::from(body.height)));
-        self.scroll = lines.len().saturating_sub(body.height.into());
-        lines.reverse();
-        let parts = chat.active_turn.iter().flat_map(|turn| turn.response_parts.iter().rev());
-        let heading = parts.filter_map(|part| {
-            if let ahp_types::state::ResponsePart::SystemNotification(note) = part {
-                Some(json!(note.meta))
-            } else {
-                None
-            }
-        });
-        let stage = heading
-            .map(|meta| text(&meta["troupe"]["stage"]))
-            .find(|stage| !stage.is_empty())
-            .map(|stage| format!(" · stage: {stage}"));
-        let state = if !request.is_null() {
-            "waiting for you"
-        } else if chat.active_turn.is_some() {
-            "working"
-        } else {
-            "idle"
-        };
-        frame.render_widget(
-            Line::from(format!(
-                " {state}{} · {} · {}",
-                stage.unwrap_or_default(),
-                plain(&session.provider),
-                plain(&session.title)
-            ))
-            .reversed(),
-            head,
-        );
-        frame.render_widget(Paragraph::new(lines), body);
-        frame.render_widget(Paragraph::new(below).block(Block::new().borders(Borders::TOP)), foot);
-        match state {
-            "waiting for you" => "↑↓ choose · Enter answer · PgUp/PgDn scroll · Ctrl-C stop the turn",
-            "working" => "Ctrl-C stop the turn · PgUp/PgDn scroll · Ctrl-T terminal · Esc back",
-            _ => "Enter send · /help · !command · Ctrl-T terminal · Esc back · Ctrl-C quit",
-        }
     }
 }
