@@ -4,8 +4,10 @@ use crate::{
     exit::{Exit, Failure},
     launch::Attendance,
 };
-use std::path::PathBuf;
-use std::sync::{Arc, Mutex};
+use std::{
+    path::PathBuf,
+    sync::{Arc, Mutex},
+};
 use troupe_actors::{Access, Charter, Host, Notice};
 use troupe_scenarios::Problem;
 use troupe_views::plain;
@@ -45,7 +47,7 @@ pub struct Worker {
     /// Run this coding CLI with the network and its login, which a scenario can then read
     #[arg(long = "cli", value_name = "NAME")]
     pub clis: Vec<String>,
-    /// Let `setup` have the network, and any command that a scenario grants it
+    /// Let `setup` have the network, and any command that a scenario grants it, and download local models
     #[arg(long)]
     pub network: bool,
     /// Let a scenario grant its commands this to read
@@ -66,7 +68,7 @@ impl Nats {
         let identity = self.nats_cert.clone().zip(self.nats_key.clone());
         let access =
             |url| Access { url, credentials: self.nats_creds.clone(), authority: self.nats_ca.clone(), identity };
-        self.url.clone().map(|url| troupe_actors::connect(&access(url), &host.runtime)).transpose()
+        self.url.clone().map_or(Ok(None), |url| troupe_actors::connect(&access(url), host))
     }
 }
 

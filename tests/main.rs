@@ -11,6 +11,7 @@ mod editors;
 mod exports;
 mod flows;
 mod gate;
+mod handovers;
 mod host;
 mod library;
 mod limits;

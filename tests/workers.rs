@@ -168,7 +168,7 @@ fn the_cap_and_a_providers_limit_hold_across_workers() {
     ));
     let _workers = [(); 2].map(|()| nats.worker(&["--allow", &server.url]));
     let summary = nats.run(&project).finish().exits(3).says("max_cost").json();
-    assert!((0.25..=0.3).contains(&summary["cost_usd"].as_f64().unwrap()), "{summary}");
+    assert!((0.275..=0.3).contains(&summary["cost_usd"].as_f64().unwrap()), "{summary}");
     assert_eq!((at_once.1.load(SeqCst), json!(server.received().len())), (3, summary["trials"]["completed"].clone()));
 }
 

@@ -104,7 +104,10 @@ impl Cast {
         self.host.charter.iter().try_for_each(|charter| charter.admit(variant))?;
         self.host.custom.check(variant)?;
         variant.agents.iter().chain(variant.judges()).try_for_each(|agent| self.check_agent(agent, variant, plan))?;
-        if self.host.nats.is_some() {
+        if self.host.nats.is_some() && variant.workspace.keep {
+            Err(Problem::new("workers keep no workspace, so `keep_artifacts` cannot hold")
+                .help("add `--set keep_artifacts=false`, and read each trial's diff"))
+        } else if self.host.nats.is_some() {
             preflight::check_scripts(variant, plan)
         } else {
             preflight::check_machine(variant, plan)
@@ -257,7 +260,9 @@ impl Cast {
     }
 
     fn load(&self, agent: &Agent, plan: &Plan) -> Result<Arc<dyn Model>, LoadError> {
-        let setup = Setup { provider: &agent.provider, slots: plan.max_parallel, runtime: &self.host.runtime };
+        let may_download = self.host.charter.as_ref().is_none_or(|charter| charter.network);
+        let setup =
+            Setup { provider: &agent.provider, slots: plan.max_parallel, runtime: &self.host.runtime, may_download };
         troupe_local::open(&agent.model, &plan.recipe.folder, setup, &|progress| {
             self.host.notify(match progress {
                 Progress::Downloading(Download { file, done, total }) => Notice::Downloading { file, done, total },

@@ -76,7 +76,13 @@ async fn run_step(context: &Context, position: usize, place: &Place) -> Result<(
         None => crate::agent::digest(&argv),
     };
     let run = async {
-        if context.ledger.was_begun(place) {
+        // Nothing is left of a command that could reach only a workspace which is gone.
+        let grants = &context.brief.trial.variant.safety.sandbox;
+        let is_undone = !grants.network
+            && grants.write.is_empty()
+            && !grants.unsafe_no_sandbox
+            && context.ledger.read(|state| state.undone.contains(place));
+        if context.ledger.was_begun(place) && !is_undone {
             return Ok(Answer::Command(Ran::silent(Ending::Unknown).into()));
         }
         let tool = if terminal.is_some() { "terminal" } else { "run" };

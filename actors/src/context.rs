@@ -102,7 +102,9 @@ impl Context {
 
     /// Waits for a call's turn at its endpoint. At a worker, the scenario's limits are the coordinator's to keep.
     pub async fn admit(&self, endpoint: &Endpoint, tokens: u64) -> Result<Permit, Interrupt> {
-        let permit = self.wait(endpoint.admit(tokens)).await?.map_err(Interrupt::Failed)?;
+        // A key that one worker lacks is no fault of the trial's, so that goes to another.
+        let refused = |why| self.ledger.lease.as_ref().map_or(Interrupt::Failed(why), |lease| lease.give_up());
+        let permit = self.wait(endpoint.admit(tokens)).await?.map_err(refused)?;
         let Some(lease) = self.ledger.lease.as_ref().filter(|_| endpoint.is_rationed) else { return Ok(permit) };
         Ok(permit.and(self.wait(Box::pin(lease.admit(endpoint.key, tokens))).await?.map_err(Interrupt::Failed)?))
     }

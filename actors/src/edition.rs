@@ -99,6 +99,11 @@ impl Edition {
             .collect()
     }
 
+    /// The position of the variant whose graders judge an older edition's trials of the variant `name`.
+    pub fn judge_of(&self, name: &str) -> usize {
+        self.planned.variants.iter().position(|variant| *variant.name == *name).unwrap_or(0)
+    }
+
     pub fn slots(&self) -> impl Iterator<Item = Result<Slot, Problem>> + Send + use<> {
         let edition = self.clone();
         self.plan.trials().map(move |trial| edition.slot_of(trial))

@@ -84,6 +84,18 @@ impl ModelCall<'_> {
         let imposed = shortened_to.or(reservation.as_ref().and(agent.imposed_output_limit()));
         let limited = imposed.map(|limit| Settings { max_output_tokens: Some(limit), ..request.settings.clone() });
         context.ledger.flush().await?;
+        // That may have taken until a new coordinator, with other plans, was there.
+        if context.ledger.lease.as_ref().is_some_and(|lease| lease.halt.is_cancelled()) {
+            if let Some(reservation) = reservation {
+                reservation.settle(0.0, None);
+                context.ledger.record(Event::CallFailed {
+                    place: (*place).clone(),
+                    error: "it was stopped before it was sent".into(),
+                    cost: Some(0.0),
+                })?;
+            }
+            return Err(Interrupt::Halted);
+        }
         let span = context.chat_span(agent, place, request.system, request.history.messages());
         let speech = Speech::default();
         let heard = &|so_far: &str| context.run.audience.hear(context.trial, place, &speech, so_far);

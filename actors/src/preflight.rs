@@ -54,10 +54,12 @@ fn check_programs(variant: &Variant) -> Result<(), Problem> {
     let is_missing = |program: &str| !program.contains('/') && on_path(program).is_none();
     // The first `setup` command may install all the others.
     let commands = variant.commands().take(if variant.workspace.setup.is_empty() { usize::MAX } else { 1 });
+    // A toolbox whose folder is not on this machine is known only to the run's store.
     let roots = || variant.agents.iter().flat_map(|agent| &agent.toolbox);
     let is_missing = |program: &str| {
         is_missing(program)
-            && !roots().any(|root| root.join(program).exists() || root.join("bin").join(program).exists())
+            && !roots()
+                .any(|root| !root.exists() || root.join(program).exists() || root.join("bin").join(program).exists())
     };
     match commands.filter_map(|command| command.program()).find(|(program, _)| is_missing(program)) {
         Some((program, origin)) => Err(origin

@@ -152,10 +152,9 @@ impl Queue {
     fn ticket(&self, position: usize, slot: Slot) -> Result<Option<Pending>, Error> {
         let ((only_newest, only), newest) = (self.choice, self.editions.len() - 1);
         let row = self.reader.row(slot.id)?;
-        let namesake =
-            || self.editions[newest].planned.variants.iter().position(|variant| variant.name == slot.cell.variant);
-        let judges =
-            self.teams[newest][if position == newest { slot.variant } else { namesake().unwrap_or(0) }].clone();
+        let judges = self.teams[newest]
+            [if position == newest { slot.variant } else { self.editions[newest].judge_of(&slot.cell.variant) }]
+        .clone();
         let (base, team) = (slot.base.clone(), self.teams[position][slot.variant].clone());
         let mut ticket = Ticket::new(slot, team, judges);
         let is_due = match &row {

@@ -8,7 +8,7 @@ use crate::{
     ledger::Ledger,
     provider::{self, Endpoint, Provider},
     queue::Ticket,
-    remote::{Coordinator, Understudy},
+    remote::{Coordinator, Deferred, Understudy},
     session::Session,
     supervision::{Restarts, departure},
 };
@@ -62,6 +62,7 @@ struct Running {
     parked: HashMap<TrialId, Ticket>,
     /// Those that have had their answer. They go before the queue.
     answered: VecDeque<Admission>,
+    deferred: Deferred<Admission>,
     /// Keeps the latest rows of trials that orders changed, since the queue's own are older.
     ordered: Vec<Box<dyn Log>>,
     _tasks: JoinSet<()>,
@@ -83,7 +84,8 @@ pub enum Role {
 pub enum Message {
     Restart(Role, Restarts),
     Order(Order, RpcReplyPort<Result<(), Error>>),
-    Halted,
+    /// Something that decides what may be admitted has changed.
+    Look,
     Admit(Box<Admission>),
     /// Stops a session at once.
     Dismiss(TrialId),
@@ -108,10 +110,19 @@ impl Actor for Run {
         let halted = schedule.context.halt.clone().cancelled_owned();
         tasks.spawn(async move {
             halted.await;
-            let _ = myself.cast(Message::Halted);
+            let _ = myself.cast(Message::Look);
         });
         let (children, live, parked) = Default::default();
-        Ok(Running { schedule, children, live, parked, answered: VecDeque::new(), ordered: Vec::new(), _tasks: tasks })
+        Ok(Running {
+            schedule,
+            children,
+            live,
+            parked,
+            answered: VecDeque::new(),
+            deferred: Deferred::default(),
+            ordered: Vec::new(),
+            _tasks: tasks,
+        })
     }
 
     async fn post_start(&self, myself: ActorRef<Message>, run: &mut Running) -> Result<(), ActorProcessingErr> {
@@ -135,7 +146,7 @@ impl Actor for Run {
             }
             Message::Restart(role, restarts) => run.spawn(&myself, role, restarts).await?,
             Message::Order(order, reply) => drop(reply.send(run.obey(&order).await)),
-            Message::Halted => {}
+            Message::Look => {}
             Message::Admit(admission) => run.answered.push_back(*admission),
             Message::Dismiss(trial) => {
                 if let Some(live) = run.live.get_mut(&trial) {
@@ -190,7 +201,7 @@ impl Running {
         let (context, is_worker) = (self.schedule.context.clone(), self.schedule.queue.is_none());
         while self.live.len() < self.schedule.room.trials
             && (is_worker || !context.halt.is_cancelled())
-            && let Some(next) = self.answered.pop_front().map(Ok).or_else(|| self.schedule.queue.as_mut()?.next())
+            && let Some(next) = self.answered.pop_front().map(Ok).or_else(|| self.draw())
         {
             let Ok((ticket, log)) = next.map_err(|error| context.fail(error)) else { break };
             // A trial that could not finish is left for a resume.
@@ -208,6 +219,16 @@ impl Running {
             myself.stop(None);
         }
         Ok(())
+    }
+
+    fn draw(&mut self) -> Option<Result<Admission, Error>> {
+        let queue = self.schedule.queue.as_mut()?;
+        let Some(coordinator) = &self.schedule.coordinator else { return queue.next() };
+        // One trial of a refused kind stays on offer, for a worker that may come.
+        let has_room = |kind: &str| {
+            !coordinator.is_refused(kind) || self.live.values().all(|live| coordinator.kind(&live.ticket) != kind)
+        };
+        self.deferred.next(queue, |(ticket, _)| coordinator.kind(ticket), has_room)
     }
 
     async fn spawn(

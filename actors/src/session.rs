@@ -175,6 +175,13 @@ impl Live {
             {
                 ledger.record(Event::Saved(snapshot))?;
             }
+            // A worker keeps nothing, and the next may be another.
+            if ledger.lease.is_some()
+                && ledger.read(|state| status != Status::Completed && state.has_acted && state.luggage.is_none())
+                && let Ok(Some(luggage)) = workspace.pack(run).await
+            {
+                ledger.record(Event::Packed(luggage))?;
+            }
         }
         match self.failure.take() {
             Some(error) => ledger

@@ -82,20 +82,16 @@ impl LazyBase {
                 let recipe = self.recipe.clone();
                 let area = on_files(move || recipe.lay_out(root, &run_too.store));
                 let area = area.await?;
+                let network = run.host.charter.as_ref().is_none_or(|charter| charter.network);
                 for argv in setup {
                     run.host.notify(crate::Notice::SettingUp { command: &command_line(argv) });
-                    let launch = guard.launch(
-                        argv.clone(),
-                        &area,
-                        run.folder.path(),
-                        &Grants {
-                            network: run.host.charter.as_ref().is_none_or(|charter| charter.network),
-                            ..Grants::default()
-                        },
-                    );
+                    let launch =
+                        guard.launch(argv.clone(), &area, run.folder.path(), &Grants { network, ..Grants::default() });
                     let ran = process::run(&launch, "", SETUP_TIMEOUT, &guard.redactor).await?;
                     if !ran.succeeded() {
-                        return Err(Interrupt::Failed(format!("setup failed: {}: {ran}", command_line(argv))));
+                        let help =
+                            if network { "" } else { "\nThis worker gives `setup` no network without `--network`." };
+                        return Err(Interrupt::Failed(format!("setup failed: {}: {ran}{help}", command_line(argv))));
                     }
                 }
                 area
@@ -127,13 +123,13 @@ impl Workspace {
         Ok(Self { area: base.area.clone(), base })
     }
 
-    /// The trial's own files: as it left them if they are still there, or else as of `snapshot`. Says which.
+    /// The trial's own files: as it left them if they are still there, or else with each of `changes`. Says which.
     pub async fn private(
         base: &LazyBase,
         run: &Arc<RunContext>,
         guard: &Guard,
         trial: TrialId,
-        snapshot: Option<Snapshot>,
+        changes: Vec<Snapshot>,
     ) -> Result<(Self, bool), Interrupt> {
         let (base, run) = (base.get(run, guard).await?, run.clone());
         on_files(move || {
@@ -143,7 +139,7 @@ impl Workspace {
                 return Ok((Self { area: base.adopt(area).into(), base }, true));
             }
             let area = base.copy_to(root)?;
-            snapshot.map_or(Ok(()), |snapshot| area.restore(Hash(snapshot.changes), &run.store))?;
+            changes.iter().try_for_each(|snapshot| area.restore(Hash(snapshot.changes), &run.store))?;
             Ok((Self { area: base.adopt(area).into(), base }, false))
         })
         .await
@@ -158,6 +154,12 @@ impl Workspace {
         let saved = saved.await?;
         let diff = troupe_tools::bound(&guard.redactor.redact(&saved.diff)).into();
         Ok(Snapshot { changes: saved.changes.0, patch: saved.patch.0, diff })
+    }
+
+    pub async fn pack(&self, run: &Arc<RunContext>) -> Result<Option<Snapshot>, Interrupt> {
+        let (area, base, run) = (self.area.clone(), self.base.clone(), run.clone());
+        let packed = on_files(move || base.pack(&area, &run.store)).await?;
+        Ok(packed.map(|Hash(changes)| Snapshot { changes, patch: changes, diff: Default::default() }))
     }
 
     /// Removes a private workspace.

@@ -23,6 +23,9 @@ pub struct Recipe {
     /// What was done to the scenario after its run had started, oldest first.
     #[serde(default)]
     pub changes: Vec<Change>,
+    /// The home of the user who wrote it, by which its stored files are known on any machine.
+    #[serde(default)]
+    home: Option<PathBuf>,
     /// All that it reads beside itself: sparks, presets, policy and memory.
     texts: BTreeMap<String, String>,
 }
@@ -45,12 +48,29 @@ impl Recipe {
     }
 
     pub fn new(file: &str, folder: PathBuf, text: String, sets: &[String]) -> Self {
-        Self { file: file.to_owned(), folder, text, sets: sets.to_vec(), changes: Vec::new(), texts: BTreeMap::new() }
+        Self {
+            file: file.to_owned(),
+            folder,
+            text,
+            sets: sets.to_vec(),
+            changes: Vec::new(),
+            home: std::env::home_dir(),
+            texts: BTreeMap::new(),
+        }
     }
 
-    /// A path that the scenario names: relative to its folder, or to the user's home after `~/`.
+    /// A path that the scenario names: relative to its folder, or to its writer's home after `~/`.
     pub fn locate(&self, path: &str) -> PathBuf {
-        let in_home = path.strip_prefix("~/").zip(std::env::home_dir()).map(|(rest, home)| home.join(rest));
+        self.locate_under(self.home.clone().or_else(std::env::home_dir), path)
+    }
+
+    /// Likewise, for what is used where it lies on this machine, and is never stored.
+    pub(crate) fn locate_here(&self, path: &str) -> PathBuf {
+        self.locate_under(std::env::home_dir(), path)
+    }
+
+    fn locate_under(&self, home: Option<PathBuf>, path: &str) -> PathBuf {
+        let in_home = path.strip_prefix("~/").zip(home).map(|(rest, home)| home.join(rest));
         in_home.unwrap_or_else(|| self.folder.join(path)).components().collect()
     }
 

@@ -85,7 +85,7 @@ impl Grants {
     pub(crate) fn for_files(argv: &mut [String], recipe: &Recipe) -> Vec<PathBuf> {
         let paths = argv.iter_mut().filter(|word| ["./", "../", "~/", "/"].iter().any(|start| word.starts_with(start)));
         let locate = |word: &mut String| {
-            let path = recipe.locate(word);
+            let path = recipe.locate_here(word);
             Self::for_file(&path).inspect(|_| *word = path.to_string_lossy().into_owned())
         };
         paths.filter_map(locate).collect()
@@ -93,7 +93,11 @@ impl Grants {
 
     pub(crate) fn resolve(node: &Node, recipe: &Recipe) -> Result<Self, Problem> {
         let mut grants = Self { origin: node.place().clone(), ..node.typed()? };
-        grants.read.iter_mut().chain(&mut grants.write).for_each(|path| *path = recipe.locate(&path.to_string_lossy()));
+        grants
+            .read
+            .iter_mut()
+            .chain(&mut grants.write)
+            .for_each(|path| *path = recipe.locate_here(&path.to_string_lossy()));
         Ok(grants)
     }
 }
@@ -109,7 +113,7 @@ impl Safety {
                     .help("name a program"));
             }
             let files = profile.identity_file.iter_mut().chain(&mut profile.known_hosts);
-            files.for_each(|path| *path = recipe.locate(&path.to_string_lossy()));
+            files.for_each(|path| *path = recipe.locate_here(&path.to_string_lossy()));
         }
         let read = |name: String| recipe.text_of(&name).map(|text| (name.clone(), text.to_owned()));
         let policy =

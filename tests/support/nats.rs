@@ -28,9 +28,13 @@ impl Nats {
         nats
     }
 
-    /// After a SIGKILL.
-    pub fn restart(&mut self) {
+    /// By SIGKILL.
+    pub fn stop(&mut self) {
         self.process = None;
+    }
+
+    pub fn restart(&mut self) {
+        self.stop();
         let mut server = Command::new("/usr/sbin/nats-server");
         server
             .args(["--jetstream", "--addr", "127.0.0.1", "--port", &self.port.to_string(), "--store_dir"])

@@ -67,6 +67,10 @@ impl Charter {
         }
         let Some(cli) = &agent.cli else { return self.provider(&agent.provider).map(drop) };
         self.admit_grants(&Grants { read: cli.files.clone(), env: cli.env.clone(), ..Grants::default() })?;
+        if cli.argv[0].contains('/') && !Path::new(&cli.argv[0]).is_absolute() {
+            let problem = Problem::new(format_args!("its CLI `{}` is not a file beside the scenario", cli.argv[0]));
+            return Err(problem.help("give a name on the worker's PATH, or a whole path under its `--read`"));
+        }
         match cli.known {
             Some(known) if cli.argv != known.argv => {
                 Err(Problem::new(format_args!("it starts {} in a way of its own", known.name))

@@ -32,7 +32,8 @@ impl Claims {
     ) {
         let (granted, _) = self.0.entry(number).or_insert_with(|| {
             let ((grant, granted), (release, released)) = (watch::channel(None), oneshot::channel());
-            tasks.spawn(hold(coordinator.clone(), cell.clone(), need, grant, released));
+            // It outlives the understudy, to settle a bill that came with the trial's last events.
+            tokio::spawn(hold(coordinator.clone(), cell.clone(), need, grant, released));
             (granted, release)
         });
         let mut granted = granted.clone();

@@ -30,10 +30,12 @@ const RENEWAL: Duration = Duration::from_secs(3);
 
 pub struct Coordinator {
     pub(super) post: Post,
-    pub(super) bundle: Hash,
+    bundle: Hash,
     pub(super) endpoints: HashMap<Digest, Arc<Endpoint>>,
-    /// Whether a worker has taken a trial since the offer was last renewed.
-    pub(super) is_served: AtomicBool,
+    /// Whether a worker has been at a trial since the offer was last renewed.
+    is_served: AtomicBool,
+    /// The kinds that a worker has refused, and that none has worked on since.
+    refused: Mutex<HashSet<String>>,
     /// By a team's address: its edition and variant.
     positions: HashMap<usize, (usize, usize)>,
     kinds: Vec<Vec<String>>,
@@ -65,11 +67,12 @@ impl Coordinator {
             .unwrap_or_default();
         events.retain(|event| matches!(event, Event::Planned(_) | Event::Amended { .. }));
         let kinds =
-            Vec::from_iter(editions.iter().map(|edition| {
-                Vec::from_iter(edition.current.variants.iter().map(|variant| kind(variant, events.len())))
-            }));
+            Vec::from_iter(editions.iter().map(|edition| kinds(edition, &editions[editions.len() - 1], events.len())));
+        let variants =
+            editions.iter().zip(&kinds).flat_map(|(edition, kinds)| kinds.iter().zip(&edition.current.variants));
+        let files = variants.map(|(kind, variant)| (kind.clone(), own_files(variant))).collect();
         let parcel = Parcel::new(&run.folder).map_err(unsent)?;
-        let bundle = pack(&run, editions, Bundle { events, plans: Vec::new(), kinds: kinds.clone() }, &parcel)
+        let bundle = pack(&run, editions, Bundle { events, plans: Vec::new(), kinds: kinds.clone(), files }, &parcel)
             .map_err(unsent)?;
         // A copy of the folder is another run.
         let name = digest(&(&id, run.folder.path().to_string_lossy())).to_string();
@@ -84,6 +87,7 @@ impl Coordinator {
             positions: positions.collect(),
             awaited: Mutex::new(unfinished.collect()),
             is_served: false.into(),
+            refused: Mutex::default(),
             understudies: Mutex::default(),
             tasks: Mutex::default(),
             bundle,
@@ -121,6 +125,20 @@ impl Coordinator {
         (team, judges.1, &self.kinds[team.0][team.1])
     }
 
+    pub fn kind(&self, ticket: &Ticket) -> &str {
+        self.place(ticket).2
+    }
+
+    pub fn is_refused(&self, kind: &str) -> bool {
+        locked(&self.refused).contains(kind)
+    }
+
+    /// Says whether its kind stood refused until now.
+    pub(super) fn note_served(&self, ticket: &Ticket) -> bool {
+        self.is_served.store(true, Relaxed);
+        locked(&self.refused).remove(self.kind(ticket))
+    }
+
     /// Says whether a worker may have the trial already.
     pub(super) fn enter(&self, trial: TrialId, understudy: ActorRef<Message>) -> bool {
         locked(&self.understudies).insert(trial, understudy);
@@ -135,17 +153,27 @@ impl Coordinator {
     }
 
     fn route(&self, request: &[u8], responder: troupe_nats::Responder) {
-        let (trial, lease, wish) = match codec::decode(request) {
-            Ok(Request::Trial { trial, lease, wish }) => (trial, lease, wish),
-            Ok(Request::Refusal { worker, variant, why }) => {
+        let (trial, lease, is_current, wish) = match codec::decode(request) {
+            Ok(Request::Trial { trial, lease, bundle, wish }) => (trial, lease, bundle == self.bundle, wish),
+            Ok(Request::Refusal { worker, variant, kind, why }) => {
+                locked(&self.refused).insert(kind);
                 self.post.run.host.notify(Notice::Workers(&format!("The worker {worker} cannot run {variant}: {why}")));
+                return drop(tokio::spawn(responder.answer(&[])));
+            }
+            // Answered here, since its understudy may be busy with the same transfer.
+            Ok(Request::Beat { trial, lease }) => {
+                self.is_served.store(true, Relaxed);
+                locked(&self.understudies)
+                    .get(&trial)
+                    .into_iter()
+                    .for_each(|understudy| drop(understudy.cast(Message::Beat(lease))));
                 return drop(tokio::spawn(responder.answer(&[])));
             }
             Err(_) => return,
         };
         let is_awaited = locked(&self.awaited).contains(&trial);
         match locked(&self.understudies).get(&trial) {
-            Some(understudy) => drop(understudy.cast(Message::Wish(lease, wish, responder))),
+            Some(understudy) => drop(understudy.cast(Message::Wish(lease, is_current, wish, responder))),
             // With no answer, the worker asks again.
             None if is_awaited => {}
             None => drop(tokio::spawn(async { responder.answer(&encoded(&Reply::Fenced)).await })),
@@ -166,15 +194,14 @@ impl Coordinator {
     }
 
     async fn keep_offering(self: Arc<Self>) {
-        let mut has_been_served = false;
         loop {
             tokio::time::sleep(RENEWAL).await;
-            has_been_served |= self.is_served.load(Relaxed);
+            let is_waiting = !self.is_served.swap(false, Relaxed) && !locked(&self.understudies).is_empty();
             match self.publish().await {
                 Err(_) => {
                     self.post.run.host.notify(Notice::Workers("NATS does not answer. The run goes on once it does."))
                 }
-                Ok(()) if !has_been_served => self
+                Ok(()) if is_waiting => self
                     .post
                     .run
                     .host
@@ -183,6 +210,29 @@ impl Coordinator {
             }
         }
     }
+}
+
+/// A trial of an older edition also needs what its graders in the newest need.
+fn kinds(edition: &Edition, newest: &Edition, changes: usize) -> Vec<String> {
+    let of = |(variant, planned): (&Arc<Variant>, &troupe_session::PlannedVariant)| match std::ptr::eq(edition, newest)
+    {
+        true => kind(variant, changes),
+        false => digest(
+            &[variant, &newest.current.variants[newest.judge_of(&planned.name)]].map(|variant| kind(variant, changes)),
+        )
+        .to_string(),
+    };
+    edition.current.variants.iter().zip(&edition.planned.variants).map(of).collect()
+}
+
+/// Of its CLIs and MCP servers.
+fn own_files(variant: &Variant) -> Vec<std::path::PathBuf> {
+    let of_server = |server: &troupe_scenarios::McpServer| match &server.transport {
+        troupe_scenarios::Transport::Stdio { grants, .. } => grants.read.clone(),
+        troupe_scenarios::Transport::Http { .. } => Vec::new(),
+    };
+    let of_clis = variant.agents.iter().flat_map(|agent| &agent.cli).flat_map(|cli| cli.files.clone());
+    of_clis.chain(variant.agents.iter().flat_map(|agent| &agent.mcp).flat_map(of_server)).collect()
 }
 
 /// Variants that need the same of a worker share a queue. A run that has been changed gets new ones.

@@ -1,8 +1,9 @@
 //! A worker's hold on one trial: its log, which is the coordinator's journal, and its way to the run's budget and admission.
 
 use super::{
-    messages::{Assignment, Files, Need, Release, Reply, Request, Wish, counted, encoded},
-    parcel::{Post, snapshots},
+    line::{HEARTBEAT, Line},
+    messages::{Assignment, Files, Need, Release, Reply, Wish, counted},
+    parcel::snapshots,
 };
 use crate::{
     budget::{Claim, Reservation},
@@ -13,28 +14,12 @@ use async_trait::async_trait;
 use std::{
     collections::HashMap,
     sync::{Arc, Mutex},
-    time::{Duration, Instant},
 };
 use tokio::sync::{Notify, watch};
 use tokio_util::sync::CancellationToken;
-use troupe_journal::{Error, Log, codec};
+use troupe_journal::{Error, Log};
 use troupe_scenarios::Digest;
-use troupe_session::{Answer, Event, Question, Record, Response, Row, TrialId};
-
-const HEARTBEAT: Duration = Duration::from_secs(1);
-const PATIENCE: Duration = Duration::from_secs(2);
-/// For a coordinator to come back. Until then, replies that are paid for are kept for it.
-const LONGEST_ABSENCE: Duration = Duration::from_secs(3600);
-
-/// The way to one trial's understudy.
-#[derive(Clone)]
-pub struct Line {
-    pub post: Post,
-    pub trial: TrialId,
-    pub lease: u64,
-    /// Set once the trial is no longer this worker's.
-    pub fenced: CancellationToken,
-}
+use troupe_session::{Answer, Event, Question, Record, Response, Row};
 
 pub struct Lease {
     pub line: Line,
@@ -44,7 +29,7 @@ pub struct Lease {
     pub stopped: CancellationToken,
     pub cap: std::sync::OnceLock<String>,
     book: Mutex<Book>,
-    written: Notify,
+    outbox: Arc<Outbox>,
     /// How many of the events the coordinator has, and how many of those on its disk.
     taken: watch::Sender<(usize, usize)>,
 }
@@ -54,46 +39,31 @@ struct Book {
     row: Row,
     /// How many events are to be synced.
     to_sync: usize,
+    /// How many the session is waiting for the coordinator to have.
+    awaited: usize,
 }
 
-impl Line {
-    /// Asks until there is an answer.
-    pub async fn ask(&self, wish: Wish) -> Reply {
-        let (started, is_claim) = (Instant::now(), matches!(wish, Wish::Claim(..)));
-        let request = encoded(&Request::Trial { trial: self.trial, lease: self.lease, wish });
-        while is_claim || started.elapsed() < LONGEST_ABSENCE {
-            if let Some(reply) = self.try_once(&request, PATIENCE).await {
-                return reply;
-            }
-        }
-        self.fenced.cancel();
-        Reply::Fenced
-    }
-
-    async fn try_once(&self, request: &[u8], patience: Duration) -> Option<Reply> {
-        let answer = self.fenced.run_until_cancelled(self.post.nats.ask(&self.post.name, request, patience)).await;
-        match answer.map_or(Some(Reply::Fenced), |answer| codec::decode(&answer.ok()?).ok()) {
-            None => tokio::time::sleep(Duration::from_millis(100)).await,
-            Some(Reply::Fenced) => self.fenced.cancel(),
-            reply => return reply,
-        }
-        self.fenced.is_cancelled().then_some(Reply::Fenced)
-    }
+/// What there is to send beside events. A release goes with the next of them, so that a bill is never later than its trial's end.
+#[derive(Default)]
+struct Outbox {
+    releases: Mutex<Vec<(u64, Release)>>,
+    written: Notify,
 }
 
 /// Gives a claim back when it is dropped, even one that was never granted.
-struct Held(Line, u64, Release);
+struct Held(Arc<Outbox>, u64, Release);
 
 impl Drop for Held {
     fn drop(&mut self) {
-        let (line, wish) = (self.0.clone(), Wish::Release(self.1, std::mem::replace(&mut self.2, Release::Done)));
-        self.0.post.run.host.runtime.spawn(async move { line.ask(wish).await });
+        locked(&self.0.releases).push((self.1, std::mem::replace(&mut self.2, Release::Done)));
+        self.0.written.notify_one();
     }
 }
 
 impl Lease {
     pub fn new(line: Line, Assignment { events, worked_ms, trace, .. }: Assignment) -> Self {
-        let (mut book, count) = (Book { events: Vec::new(), row: Row::new(line.trial), to_sync: 0 }, events.len());
+        let (mut book, count) =
+            (Book { events: Vec::new(), row: Row::new(line.trial), to_sync: 0, awaited: 0 }, events.len());
         book.add(worked_ms, &events);
         let (halt, taken) = (line.post.run.halt.child_token(), watch::Sender::new((count, count)));
         Self {
@@ -103,54 +73,56 @@ impl Lease {
             stopped: CancellationToken::new(),
             cap: Default::default(),
             book: book.into(),
-            written: Notify::new(),
+            outbox: Arc::default(),
             taken,
         }
     }
 
     /// Sends what the session records, until the session has stopped and all is sent, or the lease is fenced.
     pub async fn ship(&self) {
-        let (mut from, mut heard) =
-            (counted(&locked(&self.book).events[..self.taken.borrow().0]).count(), Instant::now());
-        let mut patience = PATIENCE;
-        while !self.line.fenced.is_cancelled() && heard.elapsed() < LONGEST_ABSENCE {
+        let mut from = counted(&locked(&self.book).events[..self.taken.borrow().0]).count();
+        while !self.line.fenced.is_cancelled() {
             let ((taken, synced), has_stopped) = (*self.taken.borrow(), self.stopped.is_cancelled());
             let (events, worked_ms, sync) = {
                 let book = locked(&self.book);
-                (book.events[taken..].to_vec(), book.row.worked_ms, book.to_sync > synced)
+                // A command's result goes with the snapshot that follows it, or the next worker would have one without the other.
+                let is_command = matches!(book.events.last(), Some(Event::Called(call)) if matches!(call.answer, Answer::Command(_)));
+                let end = book.events.len()
+                    - usize::from(is_command && !has_stopped && book.events.len() > book.awaited.max(taken));
+                (book.events[taken..end].to_vec(), book.row.worked_ms, book.to_sync > synced)
             };
-            if events.is_empty() && !sync {
+            let releases = locked(&self.outbox.releases).clone();
+            if events.is_empty() && releases.is_empty() && !sync {
                 if has_stopped {
                     return;
                 }
                 tokio::select! {
-                    () = self.written.notified() => continue,
-                    () = self.stopped.cancelled() => continue,
-                    () = tokio::time::sleep_until((heard + HEARTBEAT).into()) => {}
+                  () = self.outbox.written.notified() => continue,
+                  () = self.stopped.cancelled() => continue,
+                  () = tokio::time::sleep(HEARTBEAT) => {}
                 }
             }
             let (sent, new) = (taken + events.len(), counted(&events).count());
-            let Ok(files) = Box::pin(self.files(&events)).await else {
+            let Ok((files, bytes)) = Box::pin(self.files(&events)).await else {
                 tokio::time::sleep(HEARTBEAT).await;
                 continue;
             };
-            let (has_files, wish) = (files.parcel.is_some(), Wish::Append { from, worked_ms, events, files, sync });
-            let request = encoded(&Request::Trial { trial: self.line.trial, lease: self.line.lease, wish });
-            if let Some(Reply::Taken { is_halted }) =
-                self.line.try_once(&request, if has_files { patience } else { PATIENCE }).await
-            {
-                self.taken.send_replace((sent, if sync { sent } else { synced }));
-                (from, heard, patience) = (from + new, Instant::now(), PATIENCE);
+            let (parcel, released) = (files.parcel.clone(), releases.len());
+            let reply = self.line.ask(Wish::Append { from, worked_ms, events, files, releases, sync }, bytes).await;
+            if let Reply::Taken { is_halted } = reply {
                 is_halted.then(|| self.halt.cancel());
-            } else {
-                // A large snapshot takes the coordinator a while to store.
-                patience = (patience * 2).min(Duration::from_secs(60));
+                self.taken.send_replace((sent, if sync { sent } else { synced }));
+                from += new;
+                locked(&self.outbox.releases).drain(..released);
+            }
+            if let Some(parcel) = parcel {
+                Box::pin(self.line.post.nats.remove(&parcel)).await;
             }
         }
-        self.line.fenced.cancel();
     }
 
-    async fn files(&self, events: &[Event]) -> Result<Files, troupe_nats::Error> {
+    /// With the size of their parcel.
+    async fn files(&self, events: &[Event]) -> Result<(Files, u64), troupe_nats::Error> {
         let Line { post, trial, .. } = &self.line;
         let recording = |event: &Event| {
             let Event::Called(call) = event else { return None };
@@ -160,12 +132,13 @@ impl Lease {
         };
         let (recordings, snapshots) =
             (events.iter().filter_map(recording).collect(), snapshots(events).cloned().collect());
-        Ok(Files { parcel: post.send(snapshots).await?, recordings })
+        let (parcel, bytes) = post.send(snapshots).await?.unzip();
+        Ok((Files { parcel, recordings }, bytes.unwrap_or(0)))
     }
 
     async fn claim(&self, need: Need) -> (Reply, Held) {
-        let held = Held(self.line.clone(), fastrand::u64(..), Release::Done);
-        (self.line.ask(Wish::Claim(held.1, need)).await, held)
+        let held = Held(self.outbox.clone(), fastrand::u64(..), Release::Done);
+        (self.line.ask(Wish::Claim(held.1, need), 0).await, held)
     }
 
     pub async fn admit(&self, endpoint: Digest, tokens: u64) -> Result<Permit, String> {
@@ -201,6 +174,11 @@ impl Lease {
         let _ = self.cap.set(why.into());
     }
 
+    pub fn give_up(&self) -> crate::ledger::Interrupt {
+        self.halt.cancel();
+        crate::ledger::Interrupt::Halted
+    }
+
     fn lost<T>(&self) -> Result<T, String> {
         self.halt.cancel();
         Err("the trial has gone to another worker".into())
@@ -211,9 +189,10 @@ impl Lease {
         let all = {
             let mut book = locked(&self.book);
             book.to_sync = if sync { book.events.len() } else { book.to_sync };
+            book.awaited = book.events.len();
             book.events.len()
         };
-        self.written.notify_one();
+        self.outbox.written.notify_one();
         let mut taken = self.taken.subscribe();
         let has_all = self
             .line
@@ -248,7 +227,7 @@ pub struct Leased(pub Arc<Lease>);
 impl Log for Leased {
     fn append(&self, worked_ms: u64, events: &[Event]) -> Result<(), Error> {
         locked(&self.0.book).add(worked_ms, events);
-        self.0.written.notify_one();
+        self.0.outbox.written.notify_one();
         Ok(())
     }
 

@@ -27,21 +27,36 @@ pub struct Bundle {
     pub plans: Vec<(String, Hash)>,
     /// For each edition and variant, the name of its queue.
     pub kinds: Vec<Vec<String>>,
+    /// By the name of a queue: the programs' own files that its trials name, which are not sent.
+    pub files: std::collections::BTreeMap<String, Vec<std::path::PathBuf>>,
 }
 
 #[derive(Serialize, Deserialize)]
 pub enum Request {
     /// Why a worker takes none of a variant's trials.
-    Refusal { worker: String, variant: Text, why: String },
+    Refusal {
+        worker: String,
+        variant: Text,
+        kind: String,
+        why: String,
+    },
+    Beat {
+        trial: TrialId,
+        lease: u64,
+    },
     /// Each is sent until it is answered. `lease` is the worker's own name for its hold on the trial.
-    Trial { trial: TrialId, lease: u64, wish: Wish },
+    Trial {
+        trial: TrialId,
+        lease: u64,
+        bundle: Hash,
+        wish: Wish,
+    },
 }
 
 #[derive(Clone, Serialize, Deserialize)]
 pub enum Wish {
     Take {
         worker: String,
-        bundle: Hash,
     },
     /// The journal takes `events` only if it has `from` before them. With none, this is a sign of life.
     Append {
@@ -49,11 +64,12 @@ pub enum Wish {
         worked_ms: u64,
         events: Vec<Event>,
         files: Files,
+        releases: Vec<(u64, Release)>,
         sync: bool,
     },
-    /// Something that is held until [`Wish::Release`] names its number, or the lease ends.
+    /// Something that is held until a release names its number, or the lease ends.
     Claim(u64, Need),
-    Release(u64, Release),
+
     /// The session has stopped unfinished, with why if that was for the spend cap.
     Leave(Option<String>),
 }
@@ -93,6 +109,8 @@ pub enum Reply {
     Taken {
         is_halted: bool,
     },
+    /// The events were not taken, since their parcel is gone.
+    Again,
     Admitted(Result<(), String>),
     Reserved(Result<(f64, Option<u64>), String>),
     Answered(Option<Response>),
@@ -111,7 +129,7 @@ pub struct Assignment {
     pub to_review: bool,
     pub events: Vec<Event>,
     pub worked_ms: u64,
-    /// With its last snapshot.
+    /// With the files that it goes on from.
     pub parcel: Option<String>,
     /// Workers have died under it, so it runs with no other.
     pub is_suspect: bool,

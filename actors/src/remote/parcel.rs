@@ -40,9 +40,16 @@ impl Parcel {
 pub fn snapshots(events: &[Event]) -> impl DoubleEndedIterator<Item = &Snapshot> {
     events.iter().filter_map(|event| match event {
         Event::Called(call) if let Answer::Snapshot(snapshot) = &call.answer => Some(snapshot),
-        Event::Saved(snapshot) => Some(snapshot),
+        Event::Saved(snapshot) | Event::Packed(snapshot) => Some(snapshot),
         _ => None,
     })
+}
+
+/// Those that a worker needs to go on with a trial.
+pub fn latest(events: &[Event]) -> Vec<Snapshot> {
+    let mut state = troupe_session::State::default();
+    events.iter().for_each(|event| state.apply(event));
+    state.snapshot.into_iter().chain(state.luggage).collect()
 }
 
 pub fn copy_snapshot(snapshot: &Snapshot, from: &Store, to: &Store) -> io::Result<()> {
@@ -58,8 +65,8 @@ pub struct Post {
 }
 
 impl Post {
-    /// The name of a new parcel that holds `snapshots`, if there are any.
-    pub async fn send(&self, snapshots: Vec<Snapshot>) -> Result<Option<String>, Error> {
+    /// The name and the size of a new parcel that holds `snapshots`, if there are any.
+    pub async fn send(&self, snapshots: Vec<Snapshot>) -> Result<Option<(String, u64)>, Error> {
         if snapshots.is_empty() {
             return Ok(None);
         }
@@ -69,10 +76,12 @@ impl Post {
             snapshots.iter().try_for_each(|snapshot| copy_snapshot(snapshot, &run.store, &to))
         })
         .await??;
-        self.nats.put_new(&self.name, parcel.content().await?).await.map(Some)
+        let content = parcel.content().await?;
+        let size = content.metadata().await?.len();
+        Ok(Some((self.nats.put_new(&self.name, content).await?, size)))
     }
 
-    /// Puts `snapshots` on disk, from the parcel `name`, which is then gone.
+    /// Puts `snapshots` on disk, from the parcel `name`.
     pub async fn receive(&self, name: &str, snapshots: Vec<Snapshot>) -> Result<(), Error> {
         let (parcel, run) = (Parcel::new(&self.run.folder)?, self.run.clone());
         Parcel::download(&self.nats, name, &parcel.folder).await?;
@@ -82,7 +91,6 @@ impl Post {
             Ok::<_, Error>(run.store.sync()?)
         };
         tokio::task::spawn_blocking(unpack).await??;
-        self.nats.remove(name).await;
         Ok(())
     }
 }

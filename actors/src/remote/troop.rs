@@ -1,12 +1,14 @@
 //! One run at a worker: a copy of its scenario and files, and the usual actors for the trials that the worker takes.
 
 use super::{
-    lease::{Lease, Leased, Line},
-    messages::{Assignment, Bundle, Offer, Reply, Request, Wish, encoded},
-    parcel::{Parcel, Post, snapshots},
+    lease::{Lease, Leased},
+    line::Line,
+    messages::{Assignment, Bundle, Offer, Reply, Wish},
+    parcel::{Parcel, Post, latest},
+    refusals::{cast_all, refuse},
 };
 use crate::{
-    Host, Notice,
+    Host,
     cast::{Cast, Teams},
     context::RunContext,
     descriptors::Room,
@@ -20,10 +22,13 @@ use ractor::ActorRef;
 use std::{
     collections::{BTreeMap, HashMap, HashSet},
     path::Path,
-    sync::{Arc, Mutex},
-    time::Duration,
+    sync::{
+        Arc, Mutex,
+        atomic::{AtomicBool, Ordering::Relaxed},
+    },
+    time::{Duration, Instant},
 };
-use tokio::sync::RwLock;
+use tokio::sync::{OwnedSemaphorePermit, RwLock};
 use tokio_util::sync::CancellationToken;
 use troupe_journal::{Hash, RunFolder};
 use troupe_nats::{Error, Job, Nats, Queue};
@@ -33,11 +38,16 @@ use troupe_workspace::remove_all;
 
 /// Bases that no trial here is using.
 const KEPT_BASES: usize = 8;
+/// A coordinator that says nothing for this long is left alone for as long again.
+const DEAFNESS: Duration = Duration::from_secs(4);
+/// After this long, a trial that waits for its coordinator makes room for other runs'.
+const ABSENCE: Duration = Duration::from_secs(10);
 
 pub struct Troop {
     pub bundle: Hash,
-    /// Each with a team whose trials it has.
-    queues: Vec<(Queue, Arc<crate::cast::Team>)>,
+    sources: Vec<Source>,
+    /// When it last gave no answer.
+    deaf: Mutex<Option<Instant>>,
     /// Set once the run has ended, which fences all its leases.
     pub ended: CancellationToken,
     post: Post,
@@ -46,6 +56,15 @@ pub struct Troop {
     run: ActorRef<run::Message>,
     bases: Mutex<HashMap<Digest, Arc<LazyBase>>>,
     held: Mutex<HashSet<TrialId>>,
+}
+
+/// A queue that this worker takes from.
+struct Source {
+    queue: Queue,
+    kind: String,
+    /// One of those whose trials it has.
+    team: Arc<crate::cast::Team>,
+    is_refused: AtomicBool,
 }
 
 impl Drop for Troop {
@@ -70,39 +89,22 @@ impl Troop {
         for (file, content) in bundle.plans.iter().filter(|(file, _)| !file.contains('/')) {
             run.store.get(*content, &mut std::fs::File::create(run.folder.file("plans").join(file))?)?;
         }
-        let (mut refusals, mut served, mut teams) = (BTreeMap::new(), BTreeMap::new(), Vec::new());
+        let post = Post { nats: nats.clone(), name: name.into(), run: run.clone() };
         // Resolving takes a while, and so may a local model's download.
-        let editions = tokio::task::block_in_place(|| {
-            let editions = Edition::thaw_all(&run.folder, &bundle.events)?;
-            for (edition, kinds) in editions.iter().zip(&bundle.kinds) {
-                let named = || edition.current.variants.iter().zip(&edition.planned.variants).zip(kinds);
-                for ((variant, planned), kind) in named() {
-                    if let Err(problem) = cast.prepare_variant(variant, &edition.current) {
-                        refusals.entry(kind).or_insert((planned.name.clone(), crate::Error::from(problem).in_words()));
-                    }
-                }
-                let taken = HashSet::<_>::from_iter(
-                    named().filter(|(_, kind)| !refusals.contains_key(kind)).map(|((_, planned), _)| &planned.name),
-                );
-                let own = cast.teams(edition, |name| taken.contains(name))?;
-                served.extend(kinds.iter().zip(own.clone()));
-                teams.push(own);
-            }
-            Ok::<_, crate::Error>(editions)
-        })?;
-        for (variant, why) in refusals.values().cloned() {
-            host.notify(Notice::Workers(&format!("Run {}: cannot run {variant}: {why}", offer.id)));
-            let _ = nats
-                .ask(
-                    name,
-                    &encoded(&Request::Refusal { worker: super::worker::name(), variant, why }),
-                    Duration::from_secs(1),
-                )
-                .await;
+        let (editions, teams, refusals) = tokio::task::block_in_place(|| cast_all(&run.folder, &bundle, &mut cast))?;
+        for (kind, (variant, why)) in &refusals {
+            refuse(&post, variant, kind, why).await;
         }
-        let mut queues = Vec::new();
-        for (kind, team) in served.into_iter().filter(|(kind, _)| !refusals.contains_key(kind)) {
-            queues.push((nats.queue(name, kind).await?, team));
+        let mut sources = Vec::new();
+        for (kind, team) in BTreeMap::from_iter(bundle.kinds.iter().flatten().zip(teams.iter().flatten())) {
+            if !refusals.contains_key(kind) {
+                sources.push(Source {
+                    queue: nats.queue(name, kind).await?,
+                    kind: kind.clone(),
+                    team: team.clone(),
+                    is_refused: false.into(),
+                });
+            }
         }
         // Here the budget only says that there is a cap. The coordinator keeps it.
         editions
@@ -121,12 +123,12 @@ impl Troop {
             endpoints,
             on_stop: Box::new(|ticket, _| ticket.lease.iter().for_each(|lease| lease.stopped.cancel())),
         };
-        let post = Post { nats: nats.clone(), name: name.into(), run };
-        let (ended, bases, held) = Default::default();
+        let (ended, bases, held, deaf) = Default::default();
         Ok(Self {
             bundle: offer.bundle,
             run: run::spawn(schedule).await?.0,
-            queues,
+            sources,
+            deaf,
             ended,
             post,
             editions,
@@ -137,26 +139,56 @@ impl Troop {
     }
 
     /// But for those whose provider has turned this worker's key down.
-    pub fn queues(&self) -> impl Iterator<Item = &Queue> {
-        self.queues.iter().filter(|(_, team)| !team.is_barred()).map(|(queue, _)| queue)
+    pub async fn queues(&self) -> Vec<&Queue> {
+        let mut open = Vec::new();
+        for Source { queue, kind, team, is_refused } in &self.sources {
+            match team
+                .members
+                .iter()
+                .chain(team.judges.iter().flatten())
+                .find_map(|member| member.endpoint.barred.get())
+            {
+                Some(why) if !is_refused.swap(true, Relaxed) => refuse(&self.post, &team.variant.name, kind, why).await,
+                None if locked(&self.deaf).is_none_or(|since| since.elapsed() > DEAFNESS) => open.push(queue),
+                _ => {}
+            }
+        }
+        open
     }
 
     /// A trial has `floor` alone, or shares it.
-    pub async fn work_on(&self, job: Job, floor: &RwLock<()>) {
+    pub async fn work_on(&self, job: Job, slot: OwnedSemaphorePermit, floor: &RwLock<()>) {
         let trial = TrialId(Digest(
             str::from_utf8(job.name()).ok().and_then(|name| u64::from_str_radix(name, 16).ok()).unwrap_or(0),
         ));
         if !locked(&self.held).insert(trial) {
             return job.put_back().await;
         }
-        let line = Line { post: self.post.clone(), trial, lease: fastrand::u64(..), fenced: self.ended.child_token() };
-        let is_done = job.hold(async {
-            match line.ask(Wish::Take { worker: super::worker::name(), bundle: self.bundle }).await {
-                Reply::Yours(assignment) => self.perform(line, *assignment, floor).await,
+        let line = Line::new(self.post.clone(), trial, self.bundle, self.ended.child_token());
+        let work = async {
+            let reply = tokio::select! {
+              reply = line.ask(Wish::Take { worker: super::worker::name() }, 0) => reply,
+              () = line.silence(DEAFNESS) => {
+                *locked(&self.deaf) = Some(Instant::now());
+                Reply::Busy
+              }
+            };
+            match reply {
+                Reply::Yours(assignment) => self.perform(line.clone(), *assignment, floor).await,
                 reply => matches!(reply, Reply::Fenced),
             }
-        });
-        let is_done = is_done.await;
+        };
+        let mut slot = Some(slot);
+        let make_room = async {
+            line.silence(ABSENCE).await;
+            slot.take();
+            std::future::pending().await
+        };
+        let is_done = tokio::select! {
+          is_done = job.hold(work) => is_done,
+          never = line.beat() => match never {},
+          never = make_room => never,
+        };
         locked(&self.held).remove(&trial);
         if is_done { job.finish().await } else { job.put_back().await }
     }
@@ -164,13 +196,14 @@ impl Troop {
     /// Says whether the job is of no more use.
     async fn perform(&self, line: Line, assignment: Assignment, floor: &RwLock<()>) -> bool {
         let (ticket, parcel, is_suspect) = (self.ticket(&assignment), assignment.parcel.clone(), assignment.is_suspect);
-        let last_snapshot = Vec::from_iter(snapshots(&assignment.events).next_back().cloned());
+        let (files, variant) = (latest(&assignment.events), assignment.cell.variant.clone());
         let lease = Arc::new(Lease::new(line.clone(), assignment));
         let session = async {
             let _floor = if is_suspect { (Some(floor.write().await), None) } else { (None, Some(floor.read().await)) };
             let _stops = lease.stopped.drop_guard_ref();
             if let Some(parcel) = parcel {
-                self.post.receive(&parcel, last_snapshot).await?;
+                self.post.receive(&parcel, files).await?;
+                self.post.nats.remove(&parcel).await;
             }
             let ticket = Ticket { lease: Some(lease.clone()), ..ticket? };
             self.run
@@ -183,12 +216,12 @@ impl Troop {
             Ok::<_, Error>(())
         };
         if let (Err(error), ()) = tokio::join!(session, lease.ship()) {
-            self.post.run.host.notify(Notice::Workers(&format!("Cannot take up the trial {}: {error}", line.trial)));
+            refuse(&self.post, &variant, "", &error.to_string()).await;
             tokio::time::sleep(Duration::from_secs(1)).await;
         }
         let is_fenced = line.fenced.is_cancelled();
         if !is_fenced && (!lease.is_finished() || lease.halt.is_cancelled()) {
-            line.ask(Wish::Leave(lease.cap.get().cloned())).await;
+            line.ask(Wish::Leave(lease.cap.get().cloned()), 0).await;
         }
         let own = ["work", "terminals"].map(|folder| self.post.run.folder.file(&format!("{folder}/{}", line.trial)));
         if own.iter().any(|folder| folder.exists()) {

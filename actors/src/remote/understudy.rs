@@ -4,12 +4,12 @@ use super::{
     Coordinator,
     claims::Claims,
     messages::{Assignment, Files, Reply, Wish, counted, encoded},
-    parcel::snapshots,
+    parcel::{latest, snapshots},
 };
 use crate::{ledger::Ledger, queue::Ticket};
 use ractor::{Actor, ActorId, ActorProcessingErr, ActorRef};
 use std::{
-    sync::{Arc, atomic::Ordering::Relaxed},
+    sync::Arc,
     time::{Duration, Instant},
 };
 use tokio::task::JoinSet;
@@ -33,7 +33,9 @@ pub struct Understudy {
 
 #[expect(clippy::large_enum_variant, reason = "ractor boxes each message")]
 pub enum Message {
-    Wish(u64, Wish, Responder),
+    /// With its lease, and whether its worker has the run as it is now.
+    Wish(u64, bool, Wish, Responder),
+    Beat(u64),
     Tick,
 }
 
@@ -46,6 +48,7 @@ pub struct Part {
     /// With the actor's id, to be struck off its list.
     listed: (Arc<Coordinator>, troupe_session::TrialId, ActorId),
     tasks: JoinSet<()>,
+    run: Option<ractor::ActorCell>,
 }
 
 #[derive(Default)]
@@ -56,6 +59,14 @@ struct Holder {
     heard: Option<Instant>,
     has_written: bool,
     claims: Claims,
+    /// Kept until the worker has it, so that its files are uploaded once.
+    assignment: Option<Reply>,
+}
+
+impl Part {
+    fn look_again(&self) {
+        self.run.iter().for_each(|run| drop(run.send_message(crate::run::Message::Look)));
+    }
 }
 
 impl Drop for Part {
@@ -71,12 +82,20 @@ impl Actor for Understudy {
 
     async fn pre_start(&self, myself: ActorRef<Message>, (): ()) -> Result<Part, ActorProcessingErr> {
         let span = troupe_telemetry::is_on().then(|| Operation::begin("dispatch", Kind::Producer, None, None));
+        let cell = &self.ticket.cell;
+        span.iter().for_each(|span| {
+            _ = span
+                .text("gen_ai.conversation.id", self.ticket.id)
+                .text("troupe.variant", &cell.variant)
+                .text("troupe.task", &cell.task)
+        });
         let holder = self
             .coordinator
             .enter(self.ticket.id, myself.clone())
             .then(|| Holder { heard: Some(Instant::now()), ..Holder::default() });
         let listed = (self.coordinator.clone(), self.ticket.id, myself.get_id());
-        let mut part = Part { holder, count: 0, queued: Instant::now(), span, listed, tasks: JoinSet::new() };
+        let mut part =
+            Part { holder, count: 0, queued: Instant::now(), span, listed, tasks: JoinSet::new(), run: None };
         let halt = self.ledger.halt.clone();
         part.tasks.spawn(async move {
             halt.run_until_cancelled(ticks(&myself)).await;
@@ -86,7 +105,8 @@ impl Actor for Understudy {
         Ok(part)
     }
 
-    async fn post_start(&self, _: ActorRef<Message>, part: &mut Part) -> Result<(), ActorProcessingErr> {
+    async fn post_start(&self, myself: ActorRef<Message>, part: &mut Part) -> Result<(), ActorProcessingErr> {
+        part.run = myself.try_get_supervisor();
         part.count = counted(&self.ledger.log.events()?).count();
         if part.holder.is_none() {
             self.enqueue(part);
@@ -103,16 +123,23 @@ impl Actor for Understudy {
         while part.tasks.try_join_next().is_some() {}
         let count = part.count;
         match message {
-            Message::Wish(lease, Wish::Claim(number, need), responder) if self.is_holder(part, lease) => {
+            Message::Wish(lease, _, Wish::Claim(number, need), responder) if self.is_holder(part, lease) => {
                 if let Some(holder) = &mut part.holder {
                     holder.claims.ask((&self.coordinator, &self.ticket.cell), number, need, responder, &mut part.tasks);
                 }
             }
             // After an error the worker gets no answer, and asks again.
-            Message::Wish(lease, wish, responder) => {
-                if let Ok(reply) = Box::pin(self.grant(part, lease, wish)).await {
+            Message::Wish(lease, is_current, wish, responder) => {
+                let granted = Box::pin(self.grant(part, lease, is_current, wish)).await;
+                // The worker is not to blame for the time that this took.
+                self.is_holder(part, lease);
+                if let Ok(reply) = granted {
                     responder.answer(&encoded(&reply)).await;
                 }
+            }
+            Message::Beat(lease) => {
+                let holder = part.holder.as_mut().filter(|holder| holder.lease.is_none_or(|own| own == lease));
+                holder.into_iter().for_each(|holder| holder.heard = Some(Instant::now()));
             }
             Message::Tick if self.is_held(part) => {}
             Message::Tick
@@ -141,11 +168,8 @@ async fn ticks(understudy: &ActorRef<Message>) {
 
 impl Understudy {
     fn enqueue(&self, part: &mut Part) {
-        let (post, kind, trial) = (
-            self.coordinator.post.clone(),
-            self.coordinator.place(&self.ticket).2.to_owned(),
-            self.ticket.id.to_string(),
-        );
+        let (post, kind, trial) =
+            (self.coordinator.post.clone(), self.coordinator.kind(&self.ticket).to_owned(), self.ticket.id.to_string());
         part.queued = Instant::now();
         part.tasks.spawn(async move {
             while post.nats.add_job(&post.name, &kind, &trial).await.is_err() {
@@ -168,32 +192,37 @@ impl Understudy {
         holder.map(|holder| holder.heard = Some(Instant::now())).is_some()
     }
 
-    async fn grant(&self, part: &mut Part, lease: u64, wish: Wish) -> Result<Reply, troupe_nats::Error> {
+    async fn grant(
+        &self,
+        part: &mut Part,
+        lease: u64,
+        is_current: bool,
+        wish: Wish,
+    ) -> Result<Reply, troupe_nats::Error> {
         let is_holder = self.is_holder(part, lease);
         // No worker has taken the trial from this process, so one from before may go on, if it has the journal right.
         let may_adopt = part.holder.as_ref().is_none_or(|holder| holder.lease.is_none());
         match wish {
-            Wish::Take { bundle, .. } if bundle != self.coordinator.bundle => return Ok(Reply::Fenced),
+            Wish::Take { .. } if !is_current => return Ok(Reply::Fenced),
             Wish::Take { .. } if is_holder => return self.assignment(part).await,
             Wish::Take { .. } if self.is_held(part) || self.ledger.halt.is_cancelled() => return Ok(Reply::Busy),
-            Wish::Take { worker, .. } => return self.hand_over(part, lease, worker).await,
-            Wish::Append { from, worked_ms, events, files, sync } if is_holder || may_adopt => {
-                if !self.append(part, from, worked_ms, events, files).await? {
-                    return Ok(Reply::Fenced);
+            Wish::Take { worker } => return self.hand_over(part, lease, worker).await,
+            Wish::Append { from, worked_ms, events, files, releases, sync } if is_holder || may_adopt => {
+                if let Some(refusal) = self.append(part, from, worked_ms, events, files).await? {
+                    return Ok(refusal);
                 }
                 let holder = part.holder.get_or_insert_default();
-                (holder.lease, holder.heard) = (Some(lease), Some(Instant::now()));
+                (holder.lease, holder.heard, holder.assignment) = (Some(lease), Some(Instant::now()), None);
+                releases.into_iter().for_each(|(number, release)| holder.claims.release(number, release));
                 holder.has_written |= part.count > from || !is_holder;
-                self.coordinator.is_served.store(true, Relaxed);
+                if self.coordinator.note_served(&self.ticket) {
+                    part.look_again();
+                }
                 if sync {
                     self.ledger.log.sync().await?;
                 }
             }
             Wish::Claim(..) if may_adopt => return Err("its sign of life comes first".into()),
-            Wish::Release(number, release) if is_holder && let Some(holder) = &mut part.holder => {
-                holder.claims.release(number, release)
-            }
-            Wish::Release(..) => {}
             Wish::Leave(cap) if is_holder => {
                 cap.iter().for_each(|why| self.coordinator.post.run.stop_at_cap(why));
                 part.holder = None;
@@ -203,7 +232,8 @@ impl Understudy {
             }
             _ => return Ok(Reply::Fenced),
         }
-        Ok(Reply::Taken { is_halted: self.ledger.halt.is_cancelled() })
+        // A worker from before a `resume --set` hands in what it has paid for, and then the trial.
+        Ok(Reply::Taken { is_halted: self.ledger.halt.is_cancelled() || !is_current })
     }
 
     async fn hand_over(&self, part: &mut Part, lease: u64, name: String) -> Result<Reply, troupe_nats::Error> {
@@ -221,32 +251,44 @@ impl Understudy {
                 return Ok(Reply::Fenced);
             }
         }
+        // Files from a time on this machine would be out of date if the trial came back to it.
+        let own = self.coordinator.post.run.folder.file(&format!("work/{}", self.ticket.id));
+        if own.exists() {
+            tokio::task::spawn_blocking(move || troupe_workspace::remove_all(&own)).await??;
+        }
+        part.span.iter().for_each(|span| _ = span.text("troupe.worker", &name));
         part.holder = Some(Holder { lease: Some(lease), name, heard: Some(Instant::now()), ..Holder::default() });
         self.assignment(part).await
     }
 
-    async fn assignment(&self, part: &Part) -> Result<Reply, troupe_nats::Error> {
+    async fn assignment(&self, part: &mut Part) -> Result<Reply, troupe_nats::Error> {
+        let holder = part.holder.get_or_insert_default();
+        if let Some(assignment) = &holder.assignment {
+            return Ok(assignment.clone());
+        }
         let (Ticket { trial, cell, amendment, to_review, .. }, (team, judges, _)) =
             (&self.ticket, self.coordinator.place(&self.ticket));
         let events = self.ledger.log.events()?;
-        let last_snapshot = Vec::from_iter(snapshots(&events).next_back().cloned());
-        Ok(Reply::Yours(Box::new(Assignment {
-            parcel: self.coordinator.post.send(last_snapshot).await?,
-            task: serde_json::to_string(&trial.task)?,
-            ordinal: trial.ordinal,
-            cell: cell.clone(),
-            amendment: *amendment,
-            to_review: *to_review,
-            worked_ms: self.ledger.log.row().worked_ms,
-            is_suspect: deaths(&events) >= SUSPECT,
-            trace: part.span.as_ref().map(Operation::carry).unwrap_or_default(),
-            team,
-            judges,
-            events,
-        })))
+        Ok(holder
+            .assignment
+            .insert(Reply::Yours(Box::new(Assignment {
+                parcel: self.coordinator.post.send(latest(&events)).await?.map(|(name, _)| name),
+                task: serde_json::to_string(&trial.task)?,
+                ordinal: trial.ordinal,
+                cell: cell.clone(),
+                amendment: *amendment,
+                to_review: *to_review,
+                worked_ms: self.ledger.log.row().worked_ms,
+                is_suspect: deaths(&events) >= SUSPECT,
+                trace: part.span.as_ref().map(Operation::carry).unwrap_or_default(),
+                team,
+                judges,
+                events,
+            })))
+            .clone())
     }
 
-    /// Whether the journal now has `events` after its first `from`. It may have had some from an earlier try.
+    /// `None` once the journal has `events` after its first `from`. It may have had some from an earlier try.
     async fn append(
         &self,
         part: &mut Part,
@@ -254,12 +296,12 @@ impl Understudy {
         worked_ms: u64,
         mut events: Vec<Event>,
         files: Files,
-    ) -> Result<bool, troupe_nats::Error> {
+    ) -> Result<Option<Reply>, troupe_nats::Error> {
         if from != part.count {
             let journal = self.ledger.log.events()?;
             let had = Vec::from_iter(counted(&journal).skip(from));
             if from > part.count || !counted(&events).take(had.len()).eq(had.iter().copied()) {
-                return Ok(false);
+                return Ok(Some(Reply::Fenced));
             }
             let mut left = had.len();
             events.retain(|event| {
@@ -271,8 +313,10 @@ impl Understudy {
         }
         let post = &self.coordinator.post;
         let new_snapshots = Vec::from_iter(snapshots(&events).cloned());
-        if let Some(parcel) = files.parcel.filter(|_| !new_snapshots.is_empty()) {
-            post.receive(&parcel, new_snapshots).await?;
+        if let Some(parcel) = files.parcel.filter(|_| !new_snapshots.is_empty())
+            && let Err(error) = post.receive(&parcel, new_snapshots).await
+        {
+            return if post.nats.has(&parcel).await { Err(error) } else { Ok(Some(Reply::Again)) };
         }
         for (name, content) in files.recordings.iter().filter(|(name, _)| !name.contains('/')) {
             let folder = post.run.folder.file(&format!("terminals/{}", self.ticket.id));
@@ -280,7 +324,7 @@ impl Understudy {
         }
         self.ledger.relay(worked_ms, &events).map_err(|_| "the journal cannot be written")?;
         part.count += counted(&events).count();
-        Ok(true)
+        Ok(None)
     }
 }
 

@@ -112,16 +112,15 @@ async fn take_jobs(troops: &Troops, free: &Arc<Semaphore>, host: &Host) -> Optio
     loop {
         let all = Vec::from_iter(locked(troops).values().map(|(troop, _)| troop.clone()));
         pause = (pause * 2).clamp(Duration::from_millis(1), LONGEST_PAUSE);
-        for (troop, queue) in
-            Vec::from_iter(all.iter().flat_map(|troop| troop.queues().map(move |queue| (troop, queue))))
-        {
+        let mut queues = Vec::new();
+        for troop in &all {
+            queues.extend(troop.queues().await.into_iter().map(|queue| (troop, queue)));
+        }
+        for (troop, queue) in queues {
             drop(host.stop.run_until_cancelled(free.acquire()).await?);
             for job in queue.take(free.available_permits()).await {
                 let (troop, floor, slot) = (troop.clone(), floor.clone(), free.clone().acquire_owned().await.ok()?);
-                tokio::spawn(async move {
-                    Box::pin(troop.work_on(job, &floor)).await;
-                    drop(slot);
-                });
+                tokio::spawn(async move { Box::pin(troop.work_on(job, slot, &floor)).await });
                 pause = Duration::ZERO;
             }
         }

@@ -18,6 +18,7 @@ pub struct Setup<'a> {
     pub provider: &'a Provider,
     /// How many calls the run would like to make at once.
     pub slots: usize,
+    pub may_download: bool,
     pub runtime: &'a tokio::runtime::Handle,
 }
 
@@ -53,9 +54,13 @@ pub fn open(
     let downloading = |download: Download<'_>| progress(Progress::Downloading(download));
     let checked = match find(name, base)? {
         Found::Here(checked) => checked,
-        Found::HubModel => safetensors(Hub::from_env().fetch(name, &downloading)?)?,
+        Found::HubModel => safetensors(Hub::from_env().offline_unless(setup.may_download).fetch(name, &downloading)?)?,
         Found::HubGguf { model, file } => {
-            let folder = Hub::from_env().fetch_files(model, &gguf::parts(file), &downloading)?;
+            let folder = Hub::from_env().offline_unless(setup.may_download).fetch_files(
+                model,
+                &gguf::parts(file),
+                &downloading,
+            )?;
             Checked::Gguf(Gguf::read(&folder.join(file))?)
         }
     };

@@ -34,7 +34,9 @@ pub enum LoadError {
     )]
     Download { url: String, cause: String },
 
-    #[error("`{name}` is not in the Hugging Face cache and HF_HUB_OFFLINE is set. Unset it to download the model")]
+    #[error(
+        "`{name}` is not in the Hugging Face cache and may not be downloaded. Unset HF_HUB_OFFLINE, and give a worker `--network`"
+    )]
     Offline { name: String },
 
     #[error("cannot write {}: {cause}. Free some space, or set HF_HOME to a folder that you can write", path.display())]

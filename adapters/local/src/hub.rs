@@ -64,6 +64,10 @@ impl Hub {
         }
     }
 
+    pub fn offline_unless(self, may_download: bool) -> Self {
+        Self { offline: self.offline || !may_download, ..self }
+    }
+
     pub fn fetch(&self, name: &str, progress: &dyn Fn(Download<'_>)) -> Result<ModelFiles, LoadError> {
         self.obtain(name, progress, ModelFiles::in_folder, |transfer| transfer.transformers_layout())
     }

@@ -1,7 +1,7 @@
 //! A server's address, and the credentials and certificates to reach it with.
 
 use crate::Error;
-use async_nats::{Client, ConnectOptions, Event, ServerAddr};
+use async_nats::{Client, ConnectErrorKind, ConnectOptions, Event, ServerAddr};
 use std::{
     path::PathBuf,
     sync::{Arc, Mutex, PoisonError},
@@ -42,7 +42,10 @@ impl Access {
             ConnectOptions::new().name("troupe").ping_interval(Duration::from_secs(5)).event_callback(note_break);
         options = options.reconnect_delay_callback(|attempts| Duration::from_millis(50 * attempts.min(10) as u64));
         let plain = |text: &str| percent_encoding::percent_decode_str(text).decode_utf8_lossy().into_owned();
-        options = match (servers[0].username().map(plain), servers[0].password().map(plain)) {
+        let variable = |name: &str| std::env::var(name).ok().filter(|value| !value.is_empty());
+        let user =
+            servers[0].username().map(plain).or_else(|| variable("NATS_USER")).or_else(|| variable("NATS_TOKEN"));
+        options = match (user, servers[0].password().map(plain).or_else(|| variable("NATS_PASSWORD"))) {
             (Some(user), Some(password)) => options.user_and_password(user, password),
             (Some(token), None) => options.token(token),
             (None, _) => options,
@@ -60,5 +63,11 @@ impl Access {
             options = options.add_client_certificate(certificate.clone(), key.clone()).require_tls(true);
         }
         Ok(options.connect(servers).await?)
+    }
+
+    /// Whether `error` may pass once the server is up.
+    pub fn is_unreachable(error: &Error) -> bool {
+        let kind = error.downcast_ref::<async_nats::ConnectError>().map(async_nats::ConnectError::kind);
+        matches!(kind, Some(ConnectErrorKind::Io | ConnectErrorKind::Dns | ConnectErrorKind::TimedOut))
     }
 }

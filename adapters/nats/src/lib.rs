@@ -46,9 +46,16 @@ impl Nats {
         let connected = Arc::new(Mutex::new(Instant::now()));
         let client = access.connect(connected.clone()).await?;
         let jetstream = jetstream::new(client.clone());
-        let (offers, objects) = Self::prepare(&jetstream)
-            .await
-            .map_err(|error| format!("{error}; is JetStream on (`nats-server --jetstream`)?"))?;
+        // Two clients that make the same stream at once can both be refused.
+        let mut prepared = Self::prepare(&jetstream).await;
+        for _ in 0..3 {
+            if prepared.is_err() {
+                tokio::time::sleep(Duration::from_millis(fastrand::u64(50..250))).await;
+                prepared = Self::prepare(&jetstream).await;
+            }
+        }
+        let (offers, objects) =
+            prepared.map_err(|error| format!("{error}; is JetStream on (`nats-server --jetstream`)?"))?;
         Ok(Self { client, jetstream, offers, objects, connected })
     }
 

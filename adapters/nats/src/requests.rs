@@ -10,6 +10,13 @@ const INLINE: u8 = 0;
 const STORED: u8 = 1;
 const UNPACKED_AT_ONCE: usize = 64;
 
+/// A request that can be sent again and again, and is uploaded once.
+pub struct Letter<'a> {
+    nats: &'a Nats,
+    subject: Subject,
+    packed: Bytes,
+}
+
 pub struct Responder {
     nats: Nats,
     run: String,
@@ -17,10 +24,13 @@ pub struct Responder {
 }
 
 impl Nats {
-    /// One try. The coordinator may have taken the request even if this fails.
+    /// One try.
     pub async fn ask(&self, run: &str, request: &[u8], patience: Duration) -> Result<Bytes, Error> {
-        let request = Request::new().payload(self.pack(run, request).await?).timeout(Some(patience));
-        self.unpack(self.client.send_request(format!("troupe.run.{run}"), request).await?.payload).await
+        self.letter(run, request).await?.ask(patience).await
+    }
+
+    pub async fn letter(&self, run: &str, request: &[u8]) -> Result<Letter<'_>, Error> {
+        Ok(Letter { nats: self, subject: format!("troupe.run.{run}").into(), packed: self.pack(run, request).await? })
     }
 
     pub async fn requests(&self, run: &str) -> Result<impl Stream<Item = (Bytes, Responder)> + use<>, Error> {
@@ -41,15 +51,33 @@ impl Nats {
     }
 
     async fn unpack(&self, packed: Bytes) -> Result<Bytes, Error> {
-        let Some((&STORED, name)) = packed.split_first() else { return Ok(packed.slice(packed.len().min(1)..)) };
-        let (name, mut bytes) = (str::from_utf8(name)?, Vec::new());
-        Box::pin(async {
-            self.get(name, &mut bytes).await?;
-            self.remove(name).await;
-            Ok::<_, Error>(())
-        })
-        .await?;
+        let Some(name) = object_of(&packed) else { return Ok(packed.slice(packed.len().min(1)..)) };
+        let mut bytes = Vec::new();
+        Box::pin(self.get(name, &mut bytes)).await?;
         Ok(bytes.into())
+    }
+}
+
+fn object_of(packed: &[u8]) -> Option<&str> {
+    str::from_utf8(packed.strip_prefix(&[STORED])?).ok()
+}
+
+impl Letter<'_> {
+    /// The coordinator may have taken the request even if this fails.
+    pub async fn ask(&self, patience: Duration) -> Result<Bytes, Error> {
+        let request = Request::new().payload(self.packed.clone()).timeout(Some(patience));
+        let packed = self.nats.client.send_request(self.subject.clone(), request).await?.payload;
+        let answer = self.nats.unpack(packed.clone()).await?;
+        for name in [&self.packed, &packed].into_iter().filter_map(|packed| object_of(packed)) {
+            Box::pin(self.nats.remove(name)).await;
+        }
+        Ok(answer)
+    }
+
+    /// Whether a server that lost its disk has lost this too.
+    pub async fn is_lost(&self) -> bool {
+        let Some(name) = object_of(&self.packed) else { return false };
+        !self.nats.has(name).await
     }
 }
 

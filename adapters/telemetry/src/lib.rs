@@ -9,7 +9,7 @@ pub use operation::{Kind, Operation, measure_call};
 use collector::Collector;
 use opentelemetry::{global, trace::TracerProvider};
 use opentelemetry_appender_tracing::layer::OpenTelemetryTracingBridge;
-use opentelemetry_otlp::{ExporterBuildError, LogExporter, MetricExporter, SpanExporter, WithHttpConfig};
+use opentelemetry_otlp::{LogExporter, MetricExporter, SpanExporter, WithHttpConfig};
 use opentelemetry_sdk::{
     Resource,
     logs::SdkLoggerProvider,
@@ -47,10 +47,13 @@ fn is_wanted(signal: &str) -> bool {
 }
 
 /// Call it once, outside any async runtime.
-pub fn start() -> Result<(), ExporterBuildError> {
+pub fn start() -> Result<(), Box<dyn std::error::Error>> {
     let [traces, metrics, logs] = ["TRACES", "METRICS", "LOGS"].map(is_wanted);
     if !(traces || metrics || logs) {
         return Ok(());
+    }
+    if variable("EXPORTER_OTLP_PROTOCOL").is_some_and(|protocol| protocol == "grpc") {
+        return Err("troupe does not speak gRPC".into());
     }
     let is_named = variable("SERVICE_NAME").is_some()
         || variable("RESOURCE_ATTRIBUTES").is_some_and(|all| all.contains("service.name"));
@@ -88,6 +91,7 @@ pub fn start() -> Result<(), ExporterBuildError> {
             .with_tracer(provider.tracer("troupe"))
             .with_location(false)
             .with_threads(false)
+            .with_target(false)
             .with_tracked_inactivity(false)
     });
     // Libraries' own spans and logs may hold prompts or keys.

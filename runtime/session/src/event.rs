@@ -172,6 +172,8 @@ pub enum Event {
     },
     /// The flow starts over, with its limits, and its conversations go on.
     Requested(Arc<Request>),
+    /// A worker has stopped cleanly. These `changes` add what the last snapshot leaves out, and there is no patch.
+    Packed(Snapshot),
 }
 
 /// What a person says in a chat.

@@ -47,6 +47,10 @@ pub struct State {
     pub tokens: u64,
     pub conclusion: Option<(Outcome, Text)>,
     pub snapshot: Option<Snapshot>,
+    /// The rest of its files, if it has had no effect since they were packed.
+    pub luggage: Option<Snapshot>,
+    /// The intents whose effects on the workspace were lost with it.
+    pub undone: Vec<Place>,
     /// Effects that were begun and have no result.
     pub intents: Vec<Place>,
     /// Each tool and subject that a person approved for the whole session.
@@ -122,6 +126,8 @@ impl State {
             Event::Decided(decision) => {
                 if decision.has_effect && decision.permits() {
                     self.intents.push(decision.place.clone());
+                    self.undone.retain(|place| *place != decision.place);
+                    self.luggage = None;
                     (self.has_acted, self.is_unsaved) = (true, !self.is_in_place);
                 }
                 if decision.approval == Some(Approval::Session) {
@@ -148,6 +154,7 @@ impl State {
             Event::Asked(question) => self.questions.push((question.place.clone(), None)),
             Event::Answered { place, response } => self.questions.push((place.clone(), Some(response.clone()))),
             Event::Saved(snapshot) => (self.snapshot, self.is_unsaved) = (Some(snapshot.clone()), false),
+            Event::Packed(luggage) => self.luggage = Some(luggage.clone()),
             Event::Forked { .. } => self.has_acted = false,
             Event::Restored => self.restore(),
             Event::Prompted => self.start_over(None),
@@ -220,7 +227,7 @@ impl State {
         {
             turn.stop.take_if(|stop| *stop == Stop::Replied);
         }
-        (self.owes_notice, self.is_unsaved) = (true, false);
+        (self.owes_notice, self.is_unsaved, self.undone) = (true, false, self.intents.clone());
     }
 
     fn answer(&mut self, place: &Place, answer: &Answer) {

@@ -52,6 +52,10 @@ impl Area {
         marker.try_exists().and_then(|had| fs::write(marker, "").map(|()| had))
     }
 
+    pub(crate) fn has_been_graded(&self) -> bool {
+        self.root.join("graded").exists()
+    }
+
     pub fn root(&self) -> &Path {
         &self.root
     }

@@ -7,6 +7,7 @@ mod files;
 mod git;
 mod graft;
 mod hashes;
+mod luggage;
 mod snapshot;
 mod source;
 mod toolbox;
