@@ -63,6 +63,7 @@ pub struct ChatArguments {
 }
 
 pub fn serve(Serve { file, port, json, open, until_idle }: Serve, out: &mut dyn Write) -> Result<Exit, Failure> {
+    troupe_sandbox::share_heaps();
     let (attendance, mut said) = (Attendance::new(false)?, Ok(()));
     let options = Options { port, scenario: file, idle_limit: until_idle.map(Duration::from_secs) };
     troupe_host::serve(options, &attendance.for_host(), |address| {

@@ -4,6 +4,9 @@ use crate::calls::CallIds;
 use bytes::{Bytes, BytesMut};
 use troupe_session::{Message, Size};
 
+/// A shorter wire form is made again for each call: that takes microseconds, and keeping it would hold its text twice.
+const WORTH_KEEPING: usize = 16 << 10;
+
 #[derive(Debug, Default)]
 pub struct History {
     messages: Vec<Message>,
@@ -38,6 +41,10 @@ impl History {
             wire.reserve_exact(likely.max(wire.len() / 8));
         }
         new.iter().for_each(|message| encode(message, &mut self.ids, &mut wire));
+        if wire.len() < WORTH_KEEPING {
+            self.rest();
+            return wire.into();
+        }
         self.encoded = self.messages.len();
         self.wire = wire.into();
         self.wire.clone()

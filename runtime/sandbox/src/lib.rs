@@ -21,6 +21,7 @@ pub use environment::environment;
 pub use launch::{Child, Exit, Finished, Launch};
 pub use launcher::launch_if_asked;
 pub use platform::{forbid_namespaces, support};
+pub use process::share_heaps;
 pub use toolchains::toolchains;
 
 use serde::{Deserialize, Serialize};

@@ -1,4 +1,4 @@
-//! The few Unix calls of a launcher that have no safe wrapper.
+//! The few Unix calls that have no safe wrapper.
 
 use crate::Exit;
 use rustix::process::{Pid, WaitStatus};
@@ -15,6 +15,17 @@ pub(crate) fn fork() -> io::Result<Option<Pid>> {
     match unsafe { libc::fork() } {
         -1 => Err(io::Error::last_os_error()),
         pid => Ok(Pid::from_raw(pid)),
+    }
+}
+
+/// glibc gives a process up to eight heaps for each core, and none of them lends to another. For a program with many
+/// threads that mostly wait, this keeps them to two.
+pub fn share_heaps() {
+    // SAFETY: `mallopt` has no preconditions.
+    #[cfg(all(target_os = "linux", target_env = "gnu"))]
+    #[allow(unsafe_code)]
+    unsafe {
+        libc::mallopt(libc::M_ARENA_MAX, 2);
     }
 }
 
