@@ -8,6 +8,7 @@ use std::{
 use troupe::{Event, Grade, Tool, Troupe, json};
 
 #[test]
+#[ignore = "needs the example, which a whole `cargo test` builds"]
 fn the_example_runs_its_own_parts_and_a_sandboxed_grader() {
     let example = Path::new(env!("CARGO_BIN_EXE_troupe")).with_file_name("examples/custom");
     let project = Project::new("");

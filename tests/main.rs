@@ -24,6 +24,7 @@ mod peers;
 mod real_clis;
 mod resume;
 mod reuse;
+mod rulings;
 mod sandbox;
 mod saved_files;
 mod size;

@@ -29,13 +29,16 @@ def is_first(name):
     return not was_there
 
 
-def run(command):
-    call = {"toolCallId": command, "kind": "execute", "title": command, "rawInput": {"command": command}}
+def ask(call):
     options = [
         {"optionId": kind[::-1], "name": kind, "kind": kind} for kind in ("allow_always", "allow_once", "reject_once")
     ]
     send(id="ask", method="session/request_permission", params={"sessionId": "s", "toolCall": call, "options": options})
-    is_allowed = json.loads(input())["result"]["outcome"]["optionId"][::-1] == "allow_once"
+    return json.loads(input())["result"]["outcome"]["optionId"][::-1] == "allow_once"
+
+
+def run(command):
+    is_allowed = ask({"toolCallId": command, "kind": "execute", "title": command, "rawInput": {"command": command}})
     output = subprocess.getoutput(command) if is_allowed else "refused"
     update("tool_call_update", toolCallId=command, status="completed" if is_allowed else "failed", rawOutput=output)
     return is_allowed
@@ -50,6 +53,9 @@ def prompt(text):
                 time.sleep(600)
             if act == "fail":
                 return {"error": {"code": -32000, "message": "Authentication required"}}
+            if act.startswith("ask "):
+                _, kind, subject = act.split(" ")
+                ask({"toolCallId": act, "kind": kind, "title": subject, "locations": [{"path": subject}]})
             if act.startswith("$ ") and not run(act[2:]):
                 return {"result": {"stopReason": "cancelled"}}
     say(json.dumps({**state, "prompt": text}))
