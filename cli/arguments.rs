@@ -60,6 +60,9 @@ pub enum Command {
     Doctor {
         /// Look only at what this scenario needs, and exit 1 unless all of it is ready
         file: Option<PathBuf>,
+        /// Change one key of that scenario
+        #[arg(long = "set", value_name = "PATH=VALUE", requires = "file")]
+        sets: Vec<String>,
         /// Make one real call to each that is ready
         #[arg(long)]
         test: bool,

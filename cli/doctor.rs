@@ -6,12 +6,12 @@ use crate::{
     scenario::Scenario,
 };
 use serde_json::json;
-use std::{io::Write, path::PathBuf};
+use std::io::Write;
 use troupe_actors::{Finding, Health, Host};
 use troupe_views::plain;
 
-pub fn doctor(file: Option<PathBuf>, test: bool, json: bool, out: &mut dyn Write) -> Result<Exit, Failure> {
-    let plan = file.map(|file| Scenario { file, sets: Vec::new() }.load()).transpose()?;
+pub fn doctor(scenario: Option<Scenario>, test: bool, json: bool, out: &mut dyn Write) -> Result<Exit, Failure> {
+    let plan = scenario.as_ref().map(Scenario::load).transpose()?;
     let runtime = tokio::runtime::Runtime::new()?;
     let findings = troupe_actors::examine(plan.as_ref(), test, &Host::new(runtime.handle().clone()))?;
     let faulty = || findings.iter().filter(|finding| finding.status != Health::Ready);

@@ -57,6 +57,13 @@ pub fn report(name: &RunName, file: Option<PathBuf>, filter: &Filter, out: &mut 
     // The id comes from a folder that may be someone else's, so it must not be able to name a path.
     let id = run.id.replace(|c: char| !c.is_alphanumeric(), "-");
     let path = file.unwrap_or_else(|| format!("report-{id}.html").into());
+    let is_page = path
+        .extension()
+        .is_some_and(|extension| ["html", "htm"].iter().any(|known| extension.eq_ignore_ascii_case(known)));
+    if !is_page && path.metadata().is_ok_and(|found| found.is_file() && found.len() > 0) {
+        let problem = Problem::new(format_args!("{} exists, and is not a page", path.display()));
+        return Err(problem.help("give `--out` a new file, or one whose name ends in .html").into());
+    }
     let mut page = BufWriter::new(File::create(&path).map_err(troupe_journal::Error::at(&path))?);
     tell_left_out(export.html(&mut page)?);
     page.flush()?;

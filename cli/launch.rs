@@ -128,12 +128,27 @@ pub fn perform(
 }
 
 pub fn replay(folder: RunFolder, changed: Option<Plan>, out: &mut dyn Write) -> Result<Exit, Failure> {
-    let runtime = Runtime::new()?;
-    let Replayed { trials, calls, differing, first } =
+    let (runtime, is_gate) = (Runtime::new()?, changed.is_some());
+    let Replayed { trials, calls, differing, first, incomplete, unchecked, unmet, .. } =
         troupe_actors::replay(folder, changed, &Host::new(runtime.handle().clone()))?;
     let Some(Difference { cell, what, recorded, replayed }) = first else {
-        writeln!(out, "Replayed {} and {}: nothing differs", count(trials, "trial"), count(calls, "model call"))?;
-        return Ok(Exit::Done);
+        let mut lines =
+            vec![format!("Replayed {} and {}: nothing differs", count(trials, "trial"), count(calls, "model call"))];
+        lines.extend((incomplete > 0).then(|| {
+            format!("The run did not complete {}, so there is no more of them to check", count(incomplete, "trial"))
+        }));
+        lines.extend(
+            unchecked
+                .iter()
+                .map(|grader| format!("Not checked: the grader `{grader}` is new or changed, and a replay runs none")),
+        );
+        lines.extend(unmet.iter().map(|unmet| format!("Not met: {unmet}")));
+        let printed = writeln!(out, "{}", plain(&lines.join("\n")));
+        return Ok(match () {
+            () if is_gate && incomplete > 0 => Exit::Incomplete,
+            () if !unmet.is_empty() => Exit::Unmet,
+            () => printed.map(|()| Exit::Done)?,
+        });
     };
     let diff =
         similar::TextDiff::from_lines(&recorded, &replayed).unified_diff().header("recorded", "replayed").to_string();

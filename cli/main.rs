@@ -80,7 +80,9 @@ fn dispatch(command: Command, out: &mut dyn Write) -> Result<Exit, Failure> {
         Command::Worker(worker) => worker::work(worker),
         Command::Rm { runs } => orders::remove(&runs),
         Command::Check { scenario } => scenario::check(&scenario, out),
-        Command::Doctor { file, test, json } => doctor::doctor(file, test, json, out),
+        Command::Doctor { file, sets, test, json } => {
+            doctor::doctor(file.map(|file| Scenario { file, sets }), test, json, out)
+        }
         Command::Sparks(command) => sparks::perform(command, out),
         Command::Memory { command } => memory::perform(command, out),
         Command::Init { file, template } => starter::init(&file, &template),

@@ -28,6 +28,7 @@ mod rulings;
 mod sandbox;
 mod saved_files;
 mod size;
+mod slips;
 mod sparks;
 mod spending;
 mod support;

@@ -6,6 +6,9 @@ use troupe_scenarios::Rates;
 
 const LONGEST_PAUSE: Duration = Duration::from_secs(300);
 
+/// A server that has never answered is taken to be down once this many calls have been given up.
+const MAX_GIVEN_UP: u32 = 32;
+
 /// How a call ended, as far as its endpoint's other callers care.
 #[derive(Debug, Clone, Default, serde::Serialize, serde::Deserialize)]
 pub enum Ending {
@@ -18,6 +21,8 @@ pub enum Ending {
         error: String,
     },
     Barred(String),
+    /// Its last attempt failed too.
+    GivenUp(String),
     #[default]
     Other,
 }
@@ -38,6 +43,8 @@ pub struct Admission {
     next_tokens: Instant,
     /// Pauses since the last answer.
     fruitless: u32,
+    /// `None` once any call has been answered.
+    given_up: Option<u32>,
     /// Counts pauses, so that the refusals of calls that were sent together count as one.
     pub round: u64,
     pub barred: Option<String>,
@@ -57,6 +64,7 @@ impl Admission {
             next_request: now,
             next_tokens: now,
             fruitless: 0,
+            given_up: Some(0),
             round: 0,
             barred: None,
         }
@@ -80,7 +88,7 @@ impl Admission {
         self.in_flight -= 1;
         match ending {
             Ending::Answered { tokens: actual } => {
-                self.fruitless = 0;
+                (self.fruitless, self.given_up) = (0, None);
                 let [estimate, actual] =
                     [tokens, actual.unwrap_or(tokens)].map(|tokens| share(tokens, self.rates.tokens_per_minute));
                 self.next_tokens = (self.next_tokens + actual).checked_sub(estimate).unwrap_or(now);
@@ -90,6 +98,12 @@ impl Admission {
             }
             Ending::Refused { retry_after, error } => self.refuse(retry_after, error, round, jitter, now),
             Ending::Barred(error) => _ = self.barred.get_or_insert(error),
+            Ending::GivenUp(error) => {
+                self.given_up = self.given_up.map(|count| count + 1);
+                if self.given_up >= Some(MAX_GIVEN_UP) {
+                    self.barred.get_or_insert(format!("{error} (it has answered no call)"));
+                }
+            }
             Ending::Other => {}
         }
     }

@@ -57,7 +57,9 @@ impl ModelCall<'_> {
                     context.run.host.notify(Notice::Retrying { error: &error });
                 }
                 _ if failures == agent.provider.retries => {
-                    return Err(Interrupt::Failed(format!("{error} (tried {} times)", failures + 1)));
+                    permit.ending = Ending::GivenUp(of_provider);
+                    let tries = if failures == 0 { String::new() } else { format!(" (tried {} times)", failures + 1) };
+                    return Err(Interrupt::Failed(error + &tries));
                 }
                 ErrorKind::Transient | ErrorKind::Broken => {
                     drop(permit);

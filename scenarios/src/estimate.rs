@@ -1,6 +1,6 @@
 //! The fewest and the most model calls that a trial can make, and roughly what they cost.
 
-use crate::{Agent, Plan, Step, Trial, Variant};
+use crate::{Agent, AgentStep, Plan, Problem, Step, Trial, Variant, limits::USUAL_MAX_TURNS};
 use serde::Serialize;
 
 /// What a short reply and a tool's result are taken to be, in tokens.
@@ -65,11 +65,7 @@ impl Variant {
             seats.flat_map(|(step, cast)| cast.seats.iter().map(move |seat| (step, cast, &self.agents[seat.agent])))
         {
             let (phases, passes) = (cast.phases.len().max(1) as u64, u64::from(cast.rounds));
-            let fewest = if step.when.is_some() || cast.for_each.is_some() {
-                0
-            } else {
-                phases * if cast.until.is_some() { 1 } else { passes }
-            };
+            let fewest = fewest_calls(step, cast);
             let is_rerun =
                 self.flow.steps.iter().filter_map(|review| review.revises).any(|(from, _)| self.reruns(step, from));
             let turns = if is_rerun { rounds } else { 1 }
@@ -93,9 +89,29 @@ impl Variant {
         Estimate { calls: (total.calls.0.min(limit), total.calls.1.min(limit)), cost_usd }
     }
 
+    /// Every trial would be paid for, and then score as a failure. A limit that the scenario sets is taken to be meant.
+    pub(crate) fn check_room(&self) -> Result<(), Problem> {
+        let casts = self.flow.steps.iter().filter_map(|step| Some((step, step.as_agent()?)));
+        let fewest: u64 = casts.map(|(step, cast)| fewest_calls(step, cast) * cast.seats.len() as u64).sum();
+        if self.limits.max_turns != USUAL_MAX_TURNS || fewest <= USUAL_MAX_TURNS.into() {
+            return Ok(());
+        }
+        let problem = Problem::new(format_args!(
+            "a trial of {} makes at least {fewest} model calls, and `max_turns` is {USUAL_MAX_TURNS}",
+            self.name
+        ));
+        Err(problem.help(format_args!("add `limits: {{max_turns: {}}}`", 2 * fewest)))
+    }
+
     fn reruns(&self, step: &Step, from: usize) -> bool {
         step.name == self.flow.steps[from].name || step.ancestors.contains(&from)
     }
+}
+
+/// Of one seat.
+fn fewest_calls(step: &Step, cast: &AgentStep) -> u64 {
+    let passes = if cast.until.is_some() { 1 } else { u64::from(cast.rounds) };
+    if step.when.is_some() || cast.for_each.is_some() { 0 } else { cast.phases.len().max(1) as u64 * passes }
 }
 
 fn preamble(agent: &Agent) -> u64 {

@@ -37,6 +37,7 @@ pub mod statistics;
 mod tasks;
 mod template;
 
+mod trial;
 mod variant;
 mod workspace;
 
@@ -57,7 +58,7 @@ pub use memory::{Note, Reach};
 pub use outline::Outline;
 pub use output::{Ending, Output, Ran, Said};
 pub use output_schema::OutputSchema;
-pub use plan::{Plan, Trial};
+pub use plan::Plan;
 pub use price::Price;
 pub use problem::{Origin, Problem, suggestion};
 pub use provider::{Api, BUILT_IN_KEYS, Provider, Rates};
@@ -68,5 +69,6 @@ pub use script::{Line, Script};
 pub use starters::STARTERS;
 pub use tasks::{Task, Tasks};
 pub use template::{Scope, Template};
+pub use trial::Trial;
 pub use variant::Variant;
 pub use workspace::{Input, Workspace};

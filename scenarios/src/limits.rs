@@ -4,6 +4,8 @@ use crate::{Agent, Node, Problem, provider::Span};
 use serde::{Deserialize, Serialize};
 use std::time::Duration;
 
+pub(crate) const USUAL_MAX_TURNS: u32 = 100;
+
 /// For the whole run.
 #[derive(Debug, Clone, Copy)]
 pub(crate) struct RunLimits {
@@ -39,7 +41,7 @@ pub(crate) fn resolve(node: &Node, agents: &[Agent]) -> Result<(Limits, RunLimit
     node.refuse_zero(&["max_parallel", "max_turns", "max_tokens"])?;
     let presets = || agents.iter().map(|agent| agent.preset_limits);
     let limits = Limits {
-        max_turns: spec.max_turns.or(presets().filter_map(|limits| limits.max_turns).min()).unwrap_or(100),
+        max_turns: spec.max_turns.or(presets().filter_map(|limits| limits.max_turns).min()).unwrap_or(USUAL_MAX_TURNS),
         max_tokens: spec.max_tokens.or(presets().filter_map(|limits| limits.max_tokens).min()),
         timeout: spec.timeout.map(|span| span.0),
         command_timeout: spec.command_timeout.map_or(Duration::from_secs(600), |span| span.0),

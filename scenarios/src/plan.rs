@@ -1,8 +1,8 @@
 //! A scenario resolved and checked, and the trials that it makes.
 
 use crate::{
-    Change, Digest, Ending, Input, Origin, Outline, Output, Problem, Ran, Recipe, Scope, Task, Tasks, Template,
-    Variant, digest::Twins, library::Library, matrix::Axis,
+    Change, Digest, Input, Origin, Outline, Problem, Recipe, Tasks, Trial, Variant, digest::Twins, library::Library,
+    matrix::Axis,
 };
 use indexmap::IndexMap;
 use std::{collections::HashSet, path::PathBuf, sync::Arc};
@@ -24,17 +24,6 @@ pub struct Plan {
     pub baseline: Option<Arc<str>>,
     /// The field of the tasks by which results are split.
     pub group_by: Option<String>,
-}
-
-/// One variant, one task and one repeat.
-#[derive(Debug, Clone)]
-pub struct Trial {
-    pub variant: Arc<Variant>,
-    pub task: Arc<Task>,
-    /// From 1.
-    pub repeat: u32,
-    /// Its position in the plan.
-    pub ordinal: u64,
 }
 
 impl Plan {
@@ -172,11 +161,12 @@ impl Plan {
 
     /// Renders every template for every task, so that a fault in row 9,000 is found before anything is paid for.
     pub fn rehearse(&self) -> Result<(), Problem> {
+        self.variants.iter().try_for_each(|variant| variant.check_room())?;
         let mut seen = HashSet::new();
         let distinct: Vec<_> = self.variants.iter().filter(|variant| seen.insert(variant.template_digest())).collect();
-        for task in self.tasks.iter().map(Arc::new) {
+        for (ordinal, task) in (0..).zip(self.tasks.iter().map(Arc::new)) {
             for variant in &distinct {
-                let trial = Trial { variant: Arc::clone(variant), task: task.clone(), repeat: 1, ordinal: 0 };
+                let trial = Trial { variant: Arc::clone(variant), task: task.clone(), repeat: 1, ordinal };
                 trial.rehearse().map_err(|problem| problem.about(format_args!("task {}", task.id)))?;
             }
         }
@@ -210,76 +200,4 @@ fn refuse_idle_axes(axes: &[Axis], variants: &[Variant], recipe: &Recipe) -> Res
         }
     }
     Ok(())
-}
-
-impl Trial {
-    /// Equal inputs give an equal id. `workspace` is the digest of the files that the trial starts with.
-    pub fn id(&self, workspace: Digest) -> Digest {
-        let id = self.variant.digest.and(self.task.key.0).and(workspace.0).and(self.repeat.into());
-        // A row's number is not part of its task, unless the team can see it.
-        if self.variant.reads_task_id { id.and(Digest::of(self.task.id.as_bytes()).0) } else { id }
-    }
-
-    /// The names that this trial's templates read, and its input if it has one.
-    pub fn scope(&self) -> Result<(Scope, Option<Arc<str>>), Problem> {
-        let scope = self.variant.scope.with("task", self.task.value(None));
-        let Some(template) = &self.variant.input else { return Ok((scope, self.task.input())) };
-        let input = template.render(&scope)?;
-        Ok((scope.with("task", self.task.value(Some(input.clone()))), Some(input)))
-    }
-
-    /// The seed to send for one step, so that repeats and steps are separate samples. It fits every API's range.
-    pub fn seed(&self, seed: u64, step: &str, copy: u32) -> u64 {
-        let digest =
-            Digest::of(step.as_bytes()).and(seed).and(self.task.key.0).and(self.repeat.into()).and(copy.into());
-        digest.0 >> 33
-    }
-
-    fn rehearse(&self) -> Result<(), Problem> {
-        let (scope, input) = self.scope()?;
-        let Variant { agents, flow, graders, .. } = &*self.variant;
-        let blank = |positions: &mut dyn Iterator<Item = usize>| {
-            let output = |step: &crate::Step| match step.kind {
-                crate::StepKind::Run { .. } => Output::Command(Ran::silent(Ending::Code(0)).into()),
-                _ => Output::Text(Arc::default()),
-            };
-            scope
-                .with_steps(positions.map(|step| &flow.steps[step]).map(|step| (&step.name, Some(output(step)))))
-                .with("diff", "")
-        };
-        self.variant.workspace.templates().try_for_each(|template| template.render(&scope).map(drop))?;
-        for agent in agents {
-            agent.instructions.iter().try_for_each(|template| template.render(&scope).map(drop))?;
-            let mut lines = agent.provider.scripts.get(&*agent.model).into_iter().flat_map(|script| script.templates());
-            lines.try_for_each(|template| template.rehearse(&scope.with("message", "")))?;
-        }
-        for (position, step) in flow.steps.iter().enumerate() {
-            for template in step.templates() {
-                let cast = step.as_agent();
-                let is = |part: fn(&crate::AgentStep) -> &Option<Template>| {
-                    cast.and_then(|cast| part(cast).as_ref()).is_some_and(|own| std::ptr::eq(own, template))
-                };
-                let mut scope =
-                    blank(&mut step.ancestors.iter().copied().chain(is(|cast| &cast.until).then_some(position)));
-                if is(|cast| &cast.round_prompt) {
-                    scope = scope.with("others", "").with("round", 2);
-                }
-                if is(|cast| &cast.prompt) && cast.is_some_and(|cast| cast.for_each.is_some()) {
-                    scope = scope.with("item", "");
-                }
-                template.rehearse(&scope)?;
-            }
-            if step.as_agent().is_some_and(|step| step.prompt.is_none())
-                && input.as_ref().is_none_or(|input| input.trim().is_empty())
-            {
-                let fields = self.task.field_names().join(", ");
-                let problem = step.origin.problem(format_args!("the step `{}` has no input to send", step.name));
-                return Err(problem
-                    .help(format_args!("fill the task's `input`, or set `tasks.input` from its fields: {fields}")));
-            }
-        }
-        let graded = graders.iter().flat_map(|grader| grader.templates()).any(Template::reads_results);
-        let scope = if graded { blank(&mut (0..flow.steps.len())).with("output", "") } else { scope.clone() };
-        graders.iter().try_for_each(|grader| grader.rehearse(&scope))
-    }
 }

@@ -90,6 +90,11 @@ fn cast(
     if let (Value::Null, [only]) = (&flow.value, &Vec::from_iter(specs.keys())[..]) {
         flow.set(&["execute"], Node { value: Value::Text((*only).clone()), ..agents.clone() })?;
     }
+    if matches!(flow.value, Value::Null) {
+        let names = Vec::from_iter(specs.keys().map(String::as_str)).join(", ");
+        let problem = agents.problem(format_args!("there are several agents ({names}) and no `flow`"));
+        return Err(problem.help("check their names, or add one, such as `flow: {plan: planner, execute: coder}`"));
+    }
     let mut flow = Flow::resolve(&flow, scenario.get("result"), &mut |name, origin| enlist(&mut cast, name, origin))?;
     let mut next = 0;
     while let Some(delegates) = cast.get(next).map(|agent| agent.delegates.clone()) {

@@ -123,6 +123,10 @@ impl Response {
         }
     }
 
+    pub fn page(html: &str) -> Self {
+        Self { headers: vec![("content-type", "text/html".into())], ..Self::stream(html) }
+    }
+
     pub fn json(status: u16, body: Value) -> Self {
         Self { status, headers: vec![("content-type", "application/json".into())], ..Self::stream(&body.to_string()) }
     }

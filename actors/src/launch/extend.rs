@@ -7,7 +7,7 @@ use std::{
     sync::Arc,
 };
 use troupe_journal::RunFolder;
-use troupe_scenarios::{Digest, Plan};
+use troupe_scenarios::{Digest, Plan, Problem, Task, Trial};
 use troupe_session::{Planned, PlannedVariant, Text, TrialId};
 
 pub fn extend(folder: RunFolder, plan: Plan, host: &Host) -> Result<RunFolder, Error> {
@@ -15,6 +15,8 @@ pub fn extend(folder: RunFolder, plan: Plan, host: &Host) -> Result<RunFolder, E
     let inputs = Inputs::of(&plan)?;
     inputs.check()?;
     let (mut stage, mut cast) = (Stage::open(folder, host)?, Cast::new(host.clone()));
+    stage.editions.iter().try_for_each(|old| refuse_corrections(&plan, &old.plan))?;
+    refuse_strangers(&plan, &stage.editions)?;
     for variant in &plan.variants {
         variant.judges().try_for_each(|judge| cast.check_agent(judge, variant, &plan))?;
     }
@@ -26,6 +28,48 @@ pub fn extend(folder: RunFolder, plan: Plan, host: &Host) -> Result<RunFolder, E
     cast.teams(&edition, stage.busy_variants(&all)?)?;
     stage.add(edition)?;
     stage.perform(cast, Choice { only_newest: true, ..Choice::default() })
+}
+
+fn keys(plan: &Plan) -> HashSet<Digest> {
+    plan.tasks.offsets().map(|(key, _)| key).collect()
+}
+
+/// A task whose answer has been mended would be a second task, and the wrong one would go on counting.
+fn refuse_corrections(new: &Plan, old: &Plan) -> Result<(), Problem> {
+    let only_in = |plan: &Plan, other: &Plan| {
+        let (others, variant) = (keys(other), plan.variants[0].clone());
+        let named = move |task: Task| {
+            let trial = Trial { variant: variant.clone(), task: task.into(), repeat: 1, ordinal: 0 };
+            Some((trial.task.id.clone(), Digest::of(trial.scope().ok()?.1?.as_bytes())))
+        };
+        plan.tasks.iter().filter(move |task| !others.contains(&task.key)).filter_map(named)
+    };
+    let dropped: HashSet<_> = only_in(old, new).collect();
+    only_in(new, old).find(|task| dropped.contains(task)).map_or(Ok(()), |(id, _)| {
+        let problem = Problem::new(format_args!(
+            "the task {id} has the same input as in the run but other fields, so it would count twice"
+        ));
+        Err(problem
+            .help("start a new run or, to score the old trials anew, leave the tasks as they were and change a grader"))
+    })
+}
+
+/// With `latest`, it is easy to name the wrong run, and an extension cannot be taken back.
+fn refuse_strangers(new: &Plan, old: &[Arc<Edition>]) -> Result<(), Problem> {
+    let own = keys(new);
+    let is_kin = |old: &Plan| {
+        old.name == new.name
+            || !keys(old).is_disjoint(&own)
+            || old.variants.iter().any(|old| new.variants.iter().any(|new| new.digest == old.digest))
+    };
+    if old.iter().any(|edition| is_kin(&edition.plan)) {
+        return Ok(());
+    }
+    let problem = Problem::new(format_args!(
+        "the run is of `{}`, which shares no task and no variant with `{}`",
+        old[0].plan.name, new.name
+    ));
+    Err(problem.help("name the right run, which `troupe ls` shows, or give both scenarios one `name`"))
 }
 
 /// Names the new plan's variants within the run, and counts the trials that each adds. A variant is an old one if its

@@ -5,12 +5,14 @@
 mod extend;
 mod fork;
 mod replay;
+mod replayed;
 mod resume;
 mod stage;
 
 pub use extend::extend;
 pub use fork::{Branch, fork};
-pub use replay::{Difference, Replayed, replay};
+pub use replay::replay;
+pub use replayed::{Difference, Replayed};
 pub use resume::{Resumption, resume};
 
 use crate::{Error, Host, cast::Cast, inputs::Inputs};

@@ -1,5 +1,6 @@
 //! Walks a run's trials again on their recorded answers, with no network, key or effect, and finds where they part.
 
+use super::{Difference, Replayed};
 use crate::{
     Error, Host,
     cast::{Cast, Teams},
@@ -18,22 +19,6 @@ use std::{
 use troupe_journal::{Log, Reader, RunFolder};
 use troupe_scenarios::{Digest, Plan};
 use troupe_session::{Cell, Event, Row, Status, Text, TrialId, describe_request};
-
-#[derive(Default)]
-pub struct Replayed {
-    pub trials: u64,
-    pub calls: u64,
-    pub differing: u64,
-    /// That of the first differing trial.
-    pub first: Option<Difference>,
-}
-
-pub struct Difference {
-    pub cell: Cell,
-    pub what: String,
-    pub recorded: String,
-    pub replayed: String,
-}
 
 /// The run's own scenarios and rows.
 struct Original {
@@ -58,6 +43,7 @@ pub fn replay(folder: RunFolder, changed: Option<Plan>, host: &Host) -> Result<R
         }
     }
     let (original, context) = (Arc::new(Original { reader, editions }), Arc::new(RunContext::new(host, folder)?));
+    let require = changed.as_ref().map(|plan| plan.require.clone()).unwrap_or_default();
     let mut pairs: Vec<_> = match changed {
         Some(plan) => original.pair_with(plan, &mut cast)?,
         None => original.own_tickets()?.into_iter().map(|(ticket, trial)| (ticket, Some(trial))).collect(),
@@ -79,12 +65,17 @@ pub fn replay(folder: RunFolder, changed: Option<Plan>, host: &Host) -> Result<R
         ticket.recording = Some(Arc::new(recording));
         Ok((ticket, Box::new(Notebook::new(past)) as Box<dyn Log>))
     });
-    let tally = result.clone();
+    let (tally, source) = (result.clone(), original.clone());
     let on_stop = move |ticket: &Ticket, ledger: &Ledger| {
         let recorded = ticket.recording.as_ref().and_then(|recording| recording.trial);
-        let difference = original.compare(ticket, recorded.and_then(|trial| own.get(&trial)), ledger);
+        let difference = source.compare(ticket, recorded.and_then(|trial| own.get(&trial)), ledger);
         let mut tally = tally.lock().unwrap_or_else(PoisonError::into_inner);
         tally.trials += 1;
+        tally.note(
+            ticket,
+            &recorded.and_then(|trial| source.reader.row(trial).ok()?).unwrap_or_default(),
+            &ledger.log.row(),
+        );
         tally.calls += u64::from(ledger.log.row().model_calls);
         tally.differing += u64::from(difference.is_some());
         tally.first = tally
@@ -105,7 +96,15 @@ pub fn replay(folder: RunFolder, changed: Option<Plan>, host: &Host) -> Result<R
         endpoints: Vec::new(),
         on_stop,
     })?;
-    Ok(std::mem::take(&mut *result.lock().unwrap_or_else(PoisonError::into_inner)))
+    let mut replayed = std::mem::take(&mut *result.lock().unwrap_or_else(PoisonError::into_inner));
+    let was_required = |name: &str, lowest: f64| {
+        original.editions.values().any(|(edition, _)| edition.plan.require.get(name) == Some(&lowest))
+    };
+    replayed.unmet = require
+        .iter()
+        .filter_map(|(name, lowest)| replayed.shortfall(name, *lowest, was_required(name, *lowest)))
+        .collect();
+    Ok(replayed)
 }
 
 impl Original {

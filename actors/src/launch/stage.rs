@@ -72,7 +72,9 @@ impl Stage {
             stage.record(Event::RunStarted { id: stage.id.clone(), version: env!("CARGO_PKG_VERSION").into() })?;
             stage.add(Edition::new(1, plan, inputs, past))
         });
-        begun.inspect_err(|_| drop(stage.folder().remove_files())).map(|()| stage)
+        begun.inspect_err(|_| drop(stage.folder().remove_files()))?;
+        out.into_iter().for_each(|_| stage.folder().register(&stage.id));
+        Ok(stage)
     }
 
     pub fn open(folder: RunFolder, host: &Host) -> Result<Self, Error> {

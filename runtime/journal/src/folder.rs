@@ -52,30 +52,52 @@ impl RunFolder {
         if name != "latest" && Path::new(name).join("journal").is_file() {
             return Self::at(Path::new(name));
         }
-        let mut runs = Self::list()?;
+        let mut runs = Self::by_id()?;
         if name != "latest" {
-            runs.retain(|run| !name.is_empty() && run.name().starts_with(name));
+            runs.retain(|(id, _)| !name.is_empty() && id.starts_with(name));
             if runs.len() > 1 {
-                return Err(Error::Ambiguous {
-                    prefix: name.to_owned(),
-                    runs: runs.iter().take(5).map(Self::name).collect(),
-                });
+                let runs = runs.into_iter().take(5).map(|(id, _)| id).collect();
+                return Err(Error::Ambiguous { prefix: name.to_owned(), runs });
             }
         }
-        runs.into_iter().next().ok_or_else(|| Error::NoSuchRun(name.to_owned()))
+        runs.into_iter().next().map(|(_, run)| run).ok_or_else(|| Error::NoSuchRun(name.to_owned()))
     }
 
-    /// The runs under [`Self::home`], newest first.
+    /// Lets a run that is kept outside the home be found by its id, and as `latest`. A home that cannot be written is no fault.
+    pub fn register(&self, id: &str) {
+        let Ok(links) = Self::home().map(|home| home.join("elsewhere")) else { return };
+        let known = links.read_dir().into_iter().flatten().flatten().map(|link| link.path());
+        known
+            .filter(|link| fs::read_link(link).is_ok_and(|target| target == self.0))
+            .for_each(|link| drop(fs::remove_file(link)));
+        let _ = DirBuilder::new()
+            .recursive(true)
+            .mode(0o700)
+            .create(&links)
+            .and_then(|()| std::os::unix::fs::symlink(&self.0, links.join(id)));
+    }
+
+    /// The runs under [`Self::home`] and those that are registered there, newest first.
     pub fn list() -> Result<Vec<Self>, Error> {
-        let runs = Self::home()?.join("runs");
-        let entries = match fs::read_dir(&runs) {
-            Err(error) if error.kind() == io::ErrorKind::NotFound => return Ok(Vec::new()),
-            entries => entries.map_err(Error::at(&runs))?,
-        };
-        let mut paths: Vec<PathBuf> =
-            entries.flatten().map(|entry| entry.path()).filter(|path| path.join("journal").is_file()).collect();
-        paths.sort_unstable_by(|a, b| b.cmp(a));
-        paths.iter().map(|path| Self::at(path)).collect()
+        Ok(Self::by_id()?.into_iter().map(|(_, run)| run).collect())
+    }
+
+    fn by_id() -> Result<Vec<(String, Self)>, Error> {
+        let mut runs = Vec::new();
+        for folder in ["runs", "elsewhere"] {
+            let folder = Self::home()?.join(folder);
+            let entries = match fs::read_dir(&folder) {
+                Err(error) if error.kind() == io::ErrorKind::NotFound => continue,
+                entries => entries.map_err(Error::at(&folder))?,
+            };
+            for entry in entries.flatten().filter(|entry| entry.path().join("journal").is_file()) {
+                runs.push((entry.file_name().to_string_lossy().into_owned(), Self::at(&entry.path())?));
+            }
+        }
+        let mut seen = std::collections::HashSet::new();
+        runs.retain(|(_, run)| seen.insert(run.0.clone()));
+        runs.sort_unstable_by(|(a, _), (b, _)| b.cmp(a));
+        Ok(runs)
     }
 
     /// Whether `path` is a run's folder.

@@ -29,13 +29,13 @@ impl Evidence {
     }
 
     /// `None` where the usual reading, with a point, holds. Spreadsheets separate by semicolons where they have decimal
-    /// commas, so there `1,234` needs evidence.
+    /// commas, so there `1,234` and `1.234` need evidence.
     pub fn mark_of(self, cell: &str, separator: u8) -> Option<DecimalMark> {
-        let digits = marked_digits(cell).filter(|digits| fits(digits, ',', '.'))?;
+        marked_digits(cell).filter(|digits| fits(digits, ',', '.'))?;
         match (self.point, self.comma) {
             (false, true) => Some(DecimalMark::Comma),
             (true, true) => Some(DecimalMark::Unclear),
-            (false, false) if separator == b';' && digits.contains(',') => Some(DecimalMark::Unclear),
+            (false, false) if separator == b';' => Some(DecimalMark::Unclear),
             _ => None,
         }
     }

@@ -133,6 +133,19 @@ impl Template {
         }
     }
 
+    /// Plain text that names a field as other languages do, `{task.answer}`, or that is only `task.answer`.
+    pub(crate) fn refuse_slip(&self, task: &crate::Task) -> Result<(), Problem> {
+        let braced = self.source.split("{task.").skip(1).filter_map(|rest| Some(rest.split_once('}')?.0));
+        let mut named = braced.chain(self.source.strip_prefix("task.")).filter(|_| self.is_plain());
+        named.find(|name| task.text_of(name).is_some()).map_or(Ok(()), |name| {
+            let problem =
+                self.origin.problem(format_args!("`task.{name}` would be taken as it is written, and not filled in"));
+            Err(problem.help(format_args!(
+                "write \"{{{{ task.{name} }}}}\" or, to keep it as text, put it between {{% raw %}} and {{% endraw %}}"
+            )))
+        })
+    }
+
     pub(crate) fn reads_results(&self) -> bool {
         ["steps", "output", "message", "diff", "item", "others"].iter().any(|name| self.reads(name))
     }

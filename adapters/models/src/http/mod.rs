@@ -142,11 +142,15 @@ impl<D: Dialect> HttpModel<D> {
         if !head.status.is_success() {
             return Err(failure::of_status(head.status, &head.headers, &reply::complaint(body).await));
         }
-        let is_json =
-            head.headers.get(header::CONTENT_TYPE).is_some_and(|kind| kind.as_bytes().starts_with(b"application/json"));
-        match is_json {
+        let is =
+            |kind: &[u8]| head.headers.get(header::CONTENT_TYPE).is_some_and(|own| own.as_bytes().starts_with(kind));
+        let reply = match is(b"application/json") {
             true => reply::whole::<D::Reading, _>(body, maker).await,
             false => reply::streamed::<D::Reading, _>(body, maker, heard).await,
-        }
+        };
+        let page = || {
+            ModelError::new(ErrorKind::Rejected, "the server answered with a web page: check `base_url`, and any proxy")
+        };
+        reply.map_err(|error| if is(b"text/html") { page() } else { error })
     }
 }

@@ -5,8 +5,8 @@ mod target;
 use regex::Regex;
 use std::{fmt, sync::LazyLock};
 
-/// What may stand between groups of three digits: a comma, LaTeX's two spellings, an apostrophe or a space.
-const GROUPING: [&str; 9] = [" ", "{,}", "\\,", ",", "'", "’", "\u{a0}", "\u{2009}", "\u{202f}"];
+/// What may stand between groups of three digits: a comma, LaTeX's three spellings, an apostrophe or a space.
+const GROUPING: [&str; 10] = [" ", "{,}", ",\\!", "\\,", ",", "'", "’", "\u{a0}", "\u{2009}", "\u{202f}"];
 
 const MINUS: [char; 7] = ['-', '−', '–', '‐', '‑', '‒', '－'];
 

@@ -10,7 +10,8 @@ use std::sync::LazyLock;
 
 /// Digits, with whatever anyone writes between those of one number.
 static DIGITS: LazyLock<Regex> = LazyLock::new(|| {
-    Regex::new(r"[0-9]+(?:(?:\{,\}|\\,|[.,'’_·٫\p{Zs}])[0-9]+)*(?:[eE][-+]?[0-9]+)?").expect("the pattern is fixed")
+    Regex::new(r"[0-9]+(?:(?:\{,\}|,\\!|\\,|[.,'’_·٫\p{Zs}])[0-9]+)*(?:[eE][-+]?[0-9]+)?")
+        .expect("the pattern is fixed")
 });
 
 /// A date, a time, a range, a power, a number with a fraction's sign, or a spreadsheet's error.
@@ -103,6 +104,7 @@ mod tests {
         for (target, expected) in [
             ("1,234.50", "1234.5"),
             ("1 234", "1234"),
+            (r"1,\!200", "1200"),
             ("1’234.50", "1234.5"),
             ("12\u{200b}34", "1234"),
             ("$18", "18"),
