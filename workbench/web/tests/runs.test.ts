@@ -18,6 +18,12 @@ const lab = new Lab(async ({ model, messages }) => {
     return messages.at(-1)?.role === "tool"
       ? "Written."
       : { tool: "write_file", args: { path: "NOTES.md", content: "A note.\n" } };
+  if (model === "lead")
+    return messages.at(-1)?.role === "tool"
+      ? "It is handed in."
+      : { tool: "delegate", args: { agent: "fast", task: "Check it." } };
+  if (model === "slow") await gate.opened;
+  if (model === "slow" || model === "fast") return `From the ${model} one.`;
   if (task > 4) await gate.opened;
   return task % (model === "small" ? 2 : 7) === 0 ? "I make it **41**." : "Add the two: **42**.";
 });
@@ -171,6 +177,42 @@ step("a finished trial's files are browsed, its change is applied, and it is for
   await click("Fork before execute");
   await submit("Fork", { Settings: "variants.temperature=[0, 1]" });
   await see("2 of 2");
+});
+
+async function start(file: string, scenario: object) {
+  lab.writeScenario(file, scenario);
+  await link("Runs").click();
+  await click("Start a run");
+  await submit("Start", { "Scenario file": file });
+}
+
+step("agents that work at once each keep their words under their own name", async () => {
+  gate = closedGate();
+  await start("team.yaml", {
+    agents: {
+      slow: { model: "lab/slow" },
+      fast: { model: "lab/fast" },
+      lead: { model: "lab/lead", delegates: ["fast"] },
+    },
+    tasks: ["Confer."],
+    flow: {
+      ponder: "slow",
+      guess: { agent: "fast", needs: [] },
+      check: { run: ["sh", "-c", ":"] },
+      sum: { agent: "lead", needs: ["ponder", "check"] },
+    },
+  });
+  await lab.page.locator("a.mark").click();
+  await see("From the fast one.");
+  gate.open();
+  await see("tokens in", ".ending");
+  const said = (
+    await region("Conversation").locator(".speaker b, .markdown, .entry > small:not(.ending)").allInnerTexts()
+  ).join(" ");
+  assert.match(said, /slow From the slow one\. /);
+  assert.match(said, /fast From the fast one\. .*lead fast From the fast one\. lead It is handed in\.$/);
+  await see("To fast: Check it.");
+  await shoot("team");
 });
 
 step("sessions are searched and filtered", async () => {

@@ -1,7 +1,7 @@
 // The flow's graph, with how far the last turn has come through it.
 
 import type { Step } from "../host/extension";
-import { noteOf, type Row } from "./state";
+import { noteOf, type Row } from "./rows";
 
 const [WIDTH, HEIGHT, GAP, LANE, TOP] = [140, 42, 30, 52, 6];
 const LONGEST_LABEL = 20;

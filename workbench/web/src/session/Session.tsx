@@ -17,7 +17,8 @@ import { Draft } from "./Draft";
 import { FlowGraph } from "./FlowGraph";
 import { Inspector } from "./Inspector";
 import { ReplayBar } from "./ReplayBar";
-import { useSession, type Row } from "./state";
+import type { Row } from "./rows";
+import { useSession } from "./state";
 import { Terminals } from "./Terminals";
 import { Transcript } from "./Transcript";
 

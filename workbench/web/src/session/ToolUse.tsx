@@ -28,7 +28,7 @@ function quoted(word: string) {
 
 export function ToolInput({ call: { toolName, toolInput, invocationMessage } }: { call: ToolCall }) {
   const input = toolInput || invocationMessage || "";
-  const { path, content, old, new: replacement, all, patch, argv, command } = argumentsOf(input);
+  const { path, content, old, new: replacement, all, patch, argv, command, agent, task } = argumentsOf(input);
   const change = (lines: string) => (
     <Diff patch={`*** Begin Patch\n*** Update File: ${JSON.stringify(path).slice(1, -1)}\n${lines}`} />
   );
@@ -42,6 +42,8 @@ export function ToolInput({ call: { toolName, toolInput, invocationMessage } }: 
     typeof replacement === "string"
   )
     return change(`${all ? "@@ wherever it occurs\n" : ""}${signed("-", old)}${signed("+", replacement)}`);
+  if (toolName === "delegate" && typeof agent === "string" && typeof task === "string")
+    return <pre>{visible(`To ${agent}: ${task}`)}</pre>;
   if (toolName === "apply_patch" && typeof patch === "string") return <Diff patch={patch} />;
   if (toolName === "run_command" && Array.isArray(argv))
     return <pre>$ {visible(argv.map(String).map(quoted).join(" "))}</pre>;

@@ -11,7 +11,7 @@ import { Markdown } from "../ui/Markdown";
 import { complain } from "../ui/toasts";
 import { VirtualList } from "../ui/VirtualList";
 import { Approval, Inquiry } from "./requests";
-import { noteOf, type Row } from "./state";
+import { isWaiting, noteOf, type Row } from "./rows";
 import { ToolUse } from "./ToolUse";
 
 const loading = new Set<string>();
@@ -69,15 +69,10 @@ const Request = ({ turn: { message, startedAt } }: { turn: Turn }) => (
 );
 
 function Ending({ turn: { state, duration: ms = 0, usage, responseParts } }: { turn: Turn }) {
-  const waits = responseParts.some((part) =>
-    part.kind === "toolCall"
-      ? part.toolCall.status === "pending-confirmation"
-      : part.kind === "inputRequest" && !part.response,
-  );
   if (!state)
     return (
       <div class="ending">
-        <Status of={waits ? "waiting" : "running"} />
+        <Status of={responseParts.some(isWaiting) ? "waiting" : "running"} />
       </div>
     );
   return (
