@@ -27,7 +27,8 @@ const lab = new Lab(async ({ model, messages }) => {
   if (task > 4) await gate.opened;
   return task % (model === "small" ? 2 : 7) === 0 ? "I make it **41**." : "Add the two: **42**.";
 });
-const { step, open, click, see, submit, shoot, button, link, region, field, downloaded, checkReducers } = operate(lab);
+const { step, stage, open, click, see, submit, shoot, button, link, region, field, downloaded, checkReducers } =
+  operate(lab);
 const marks = () => lab.page.locator(".mark.scored");
 
 step("a run is started, watched, paused and resumed", async () => {
@@ -204,6 +205,7 @@ step("agents that work at once each keep their words under their own name", asyn
   });
   await lab.page.locator("a.mark").click();
   await see("From the fast one.");
+  for (const standing of ["guess: done", "check: done", "ponder: running", "sum: pending"]) await stage(standing);
   gate.open();
   await see("tokens in", ".ending");
   const said = (

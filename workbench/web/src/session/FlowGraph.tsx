@@ -6,11 +6,13 @@ import { noteOf, type Row } from "./rows";
 const [WIDTH, HEIGHT, GAP, LANE, TOP] = [140, 42, 30, 52, 6];
 const LONGEST_LABEL = 20;
 
+type Point = { x: number; y: number };
 type Standing = { state: string; round: number };
 
-function standings(rows: Row[]) {
+/** The host does not say when an agent's step ends, so it counts as running until a step that needs it starts. */
+function standings(flow: Step[], rows: Row[]) {
   const [last, steps] = [rows.at(-1), new Map<string, Standing>()];
-  let current = "";
+  const open = new Set<string>();
   for (const { part, place } of rows.slice(rows.findLastIndex((row) => !row.part && !row.isEnd))) {
     const [note, call] = [noteOf(part), part?.kind === "toolCall" ? part.toolCall : undefined];
     if (!place) continue;
@@ -19,12 +21,18 @@ function standings(rows: Row[]) {
     if (note?.kind === "verdict" && part && "content" in part && part.content.endsWith(": skipped")) state = "skipped";
     if (call?.status === "pending-confirmation") state = "waiting";
     if (call?.toolName === "approve" && call.reason === "denied") state = "denied";
-    steps.set((current = place.step), { state, round: place.round });
+    steps.set(place.step, { state, round: place.round });
+    flow.find(({ name }) => name === place.step)?.needs.forEach((need) => open.delete(need));
+    const hasEnded =
+      note?.kind === "verdict" || (call?.status === "completed" && ["run", "approve"].includes(call.toolName));
+    open[hasEnded ? "delete" : "add"](place.step);
   }
-  const standing = steps.get(current);
   const ending = last?.isEnd ? last.turn.state : undefined;
-  if (standing?.state === "done" && ending !== "complete")
-    standing.state = ending ? { error: "failed", cancelled: "stopped" }[ending] : "running";
+  for (const [name, standing] of steps)
+    if (open.has(name) && standing.state === "done" && ending !== "complete")
+      standing.state = ending
+        ? { error: open.size > 1 ? "stopped" : "failed", cancelled: "stopped" }[ending]
+        : "running";
   return steps;
 }
 
@@ -45,10 +53,23 @@ function layOut(flow: Step[]) {
   );
 }
 
-const short = (text: string) => (text.length > LONGEST_LABEL ? `${text.slice(0, LONGEST_LABEL - 1)}…` : text);
+/** An edge that passes a column runs between the lanes, so that it does not seem to end at a step there. */
+function edge(from: Point, to: Point) {
+  const bend = (x: number, y: number, toY: number) => `C${x + GAP / 2},${y} ${x},${toY} ${x + GAP},${toY}`;
+  const [x, y, toY, between] = [from.x + WIDTH, from.y + HEIGHT / 2, to.y + HEIGHT / 2, from.y + (HEIGHT + LANE) / 2];
+  const way =
+    to.x - x > GAP ? `${bend(x, y, between)} H${to.x - GAP} ${bend(to.x - GAP, between, toY)}` : bend(x, y, toY);
+  return `M${x},${y} ${way} m-6,-4 l5,4 l-5,4`;
+}
+
+/** `text` is cut to leave room for all of `end`. */
+function short(text: string, end: string) {
+  const room = LONGEST_LABEL - end.length;
+  return (text.length > room ? `${text.slice(0, room - 1)}…` : text) + end;
+}
 
 export function FlowGraph({ flow, rows }: { flow: Step[]; rows: Row[] }) {
-  const [places, steps] = [layOut(flow), standings(rows)];
+  const [places, steps] = [layOut(flow), standings(flow, rows)];
   const nodes = [...places.values()];
   const [width, height] = [
     Math.max(...nodes.map(({ x }) => x)) + WIDTH + 2,
@@ -61,11 +82,7 @@ export function FlowGraph({ flow, rows }: { flow: Step[]; rows: Row[] }) {
       ...step.needs
         .filter((need) => !implied.includes(need))
         .flatMap((need) => places.get(need) ?? [])
-        .map((from) => (
-          <path
-            d={`M${from.x + WIDTH},${from.y + HEIGHT / 2} C${x - GAP / 2},${from.y + HEIGHT / 2} ${x - GAP},${y + HEIGHT / 2} ${x},${y + HEIGHT / 2} m-6,-4 l5,4 l-5,4`}
-          />
-        )),
+        .map((from) => <path d={edge(from, { x, y })} />),
       back && (
         <path
           class="back"
@@ -92,11 +109,10 @@ export function FlowGraph({ flow, rows }: { flow: Step[]; rows: Row[] }) {
               <title>{`${name}${stage ? `, in the stage ${stage}` : ""}: ${by}`}</title>
               <rect width={WIDTH} height={HEIGHT} rx={7} />
               <text x={10} y={17} class="name">
-                {short(stage && stage !== name ? `${name} (${stage})` : name)}
-                {round > 1 && ` ×${round}`}
+                {short(stage && stage !== name ? `${name} (${stage})` : name, round > 1 ? ` ×${round}` : "")}
               </text>
               <text x={10} y={33}>
-                {short(state === "pending" ? by : `${by} · ${state}`)}
+                {short(by, state === "pending" ? "" : ` · ${state}`)}
               </text>
             </g>
           );
