@@ -10,8 +10,10 @@ const HOSTILE = `<img src=x onerror="document.title='taken'"><script>document.ti
 
 ![pixel](http://pixel.invalid/p.png) [run](javascript:alert(1)) [docs](https://docs.invalid/) <b>bold</b>
 
+R & D&#39;s &lt;tag&gt; and \`rm \u202etxt\`
+
 | a | b |
-|---|---|
+|---|--:|
 | <iframe> | 2 |`;
 
 let isStuck = true;
@@ -49,6 +51,11 @@ step("a model's markup stays text", async () => {
   await click("Start the session");
   await say("Be <u>hostile</u>.");
   await see("<iframe>", "td");
+  await see("R & D's <tag> and rm \\u{202e}txt");
+  assert.equal(
+    await lab.page.getByRole("cell", { name: "2" }).evaluate((cell) => getComputedStyle(cell).textAlign),
+    "right",
+  );
   await see("<script>document.title='taken'</script>");
   assert.equal(await region("Conversation").locator("img, script, iframe, u, .markdown b").count(), 0);
   assert.deepEqual(

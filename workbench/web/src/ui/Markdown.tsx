@@ -4,8 +4,20 @@ import { Lexer, type MarkedToken, type Token } from "marked";
 import { h, type ComponentChildren } from "preact";
 import { useMemo } from "preact/hooks";
 import { Button } from "./controls";
+import { visible } from "./text";
 
 const LONGEST_PARSED = 100_000;
+const NAMED = new Map(
+  Object.entries({ amp: "&", lt: "<", gt: ">", quot: '"', apos: "'", nbsp: "\u00a0", ndash: "–", mdash: "—" }),
+);
+
+/** The lexer's own `text` is partly escaped for HTML, so character references are read from the source. */
+const decoded = (raw: string) =>
+  raw.replace(/&(?:#(\d{1,7}|x[\da-f]{1,6})|(\w+));/gi, (whole, number: string | undefined, name: string) => {
+    if (!number) return NAMED.get(name) ?? whole;
+    const point = Number(`0${number}`);
+    return point > 0 && point <= 0x10ffff ? String.fromCodePoint(point) : whole;
+  });
 
 export function Markdown({ text }: { text: string }) {
   return useMemo(() => <div class="markdown">{parsed(text) ?? <pre>{text}</pre>}</div>, [text]);
@@ -40,17 +52,17 @@ function element(token: MarkedToken): ComponentChildren {
     case "heading":
       return h(`h${Math.min(6, token.depth + 2)}`, {}, all(token.tokens));
     case "text":
-      return token.tokens ? all(token.tokens) : token.text;
+      return token.tokens ? all(token.tokens) : decoded(token.raw);
     case "escape":
       return token.text;
     case "codespan":
-      return <code>{token.text}</code>;
+      return <code>{visible(token.text)}</code>;
     case "checkbox":
       return token.checked ? "☑ " : "☐ ";
     case "code":
       return (
         <div class="code">
-          <pre>{token.text}</pre>
+          <pre>{visible(token.text)}</pre>
           <Button act={() => navigator.clipboard.writeText(token.text)}>Copy</Button>
         </div>
       );
@@ -72,7 +84,7 @@ function element(token: MarkedToken): ComponentChildren {
           <thead>
             <tr>
               {token.header.map((cell) => (
-                <th>{all(cell.tokens)}</th>
+                <th style={{ textAlign: cell.align }}>{all(cell.tokens)}</th>
               ))}
             </tr>
           </thead>
@@ -80,7 +92,7 @@ function element(token: MarkedToken): ComponentChildren {
             {token.rows.map((row) => (
               <tr>
                 {row.map((cell) => (
-                  <td>{all(cell.tokens)}</td>
+                  <td style={{ textAlign: cell.align }}>{all(cell.tokens)}</td>
                 ))}
               </tr>
             ))}
