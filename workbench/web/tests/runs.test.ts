@@ -231,3 +231,26 @@ step("sessions are searched and filtered", async () => {
   await link("Inbox").click();
   await see("Nothing waits for you");
 });
+
+step("long names and many repeats fit the grid, and the lists have pages", async () => {
+  await lab.page.setViewportSize({ width: 1360, height: 860 });
+  await start("wide.yaml", {
+    agents: { fast: { model: "lab/fast" } },
+    tasks: [{ id: "a-project__with-a-long-name-and-then-its-number-11099", input: "Go." }],
+    variants: { temperature: [0, 1] },
+    graders: { correct: { contains: "fast" } },
+    repeats: 25,
+  });
+  await marks().nth(49).waitFor();
+  const [grid, last] = [await region("Trials").boundingBox(), await marks().last().boundingBox()];
+  assert.ok(grid && last && last.x + last.width <= grid.x + grid.width);
+  const [cell, id] = await lab.page
+    .locator(".rows span, .rows bdi")
+    .evaluateAll((all) => all.map((each) => each.getBoundingClientRect().right));
+  assert.ok(id <= cell + 1, "the end of the task's id is in view");
+  await shoot("run-dense");
+  await link("Sessions").click();
+  await link("Older →").click();
+  await link("← Newest").click();
+  await link("Older →").waitFor();
+});

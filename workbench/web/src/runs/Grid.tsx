@@ -12,6 +12,8 @@ import type { Table } from "./trials";
 const COLUMNS_AT_ONCE = 24;
 const MARKS_IN_A_CELL = 100;
 const ROW_HEIGHT = 28;
+/** With more repeats than this, a mark is a sliver with only its colour. */
+const MOST_LABELLED = 10;
 const SIGNS: Partial<Record<string, string>> = {
   completed: "✓",
   errored: "!",
@@ -25,6 +27,9 @@ const MOVES: Partial<Record<string, [rows: number, marks: number]>> = {
   ArrowLeft: [0, -1],
   ArrowRight: [0, 1],
 };
+
+/** Where a variant's name may be broken. */
+const wordsOf = (name: string) => name.split(/(?<=[,=])/);
 
 export function Grid({ table, summary }: { table: Table; summary: RunSummary }) {
   const graders = gradersOf(summary);
@@ -54,6 +59,14 @@ export function Grid({ table, summary }: { table: Table; summary: RunSummary }) 
     MARKS_IN_A_CELL,
     Math.ceil(Math.max(...variants.map(({ trials }) => trials.total)) / table.tasks.length),
   );
+  const isDense = repeats > MOST_LABELLED;
+  const longestTask = useMemo(() => table.tasks.reduce((most, task) => Math.max(most, task.length), 0), [table]);
+  const longestWord = Math.max(...variants.flatMap(({ name }) => wordsOf(name).map((word) => word.length)));
+  const sizes = {
+    "--columns": variants.length,
+    "--column": `${Math.max(124, Math.min(240, longestWord * 9), repeats * (isDense ? 8 : 30))}px`,
+    "--tasks": `clamp(110px, ${longestTask * 7.5 + 24}px, 22vw)`,
+  };
   const pick = (event: Event, id: string) => {
     event.preventDefault();
     if (picked?.length === 1 && picked[0] !== id) go(href(["compare", picked[0], id]));
@@ -80,7 +93,9 @@ export function Grid({ table, summary }: { table: Table; summary: RunSummary }) 
   };
   const row = (task: string) => (
     <div class="grid-row">
-      <span title={task}>{task}</span>
+      <span title={task}>
+        <bdi>{task}</bdi>
+      </span>
       {variants.map(({ name }) => {
         const trials = (table.cells.get(task)?.get(name) ?? [])
           .toSorted((a, b) => a.repeat - b.repeat)
@@ -101,7 +116,7 @@ export function Grid({ table, summary }: { table: Table; summary: RunSummary }) 
       <span>Task</span>
       {variants.map(({ name, scores }) => (
         <div title={name}>
-          <b>{name}</b>
+          <b>{wordsOf(name).map((word) => [word, <wbr />])}</b>
           {grader in scores && (
             <small>
               {decimal(scores[grader].mean)} {bounds(scores[grader])}
@@ -115,7 +130,7 @@ export function Grid({ table, summary }: { table: Table; summary: RunSummary }) 
     at % COLUMNS_AT_ONCE ? [] : [[`${at}`, `Variants from ${at + 1}`]],
   );
   return (
-    <div class="fill" style={{ "--columns": variants.length, "--column": `${Math.max(124, repeats * 30)}px` }}>
+    <div class="fill" style={sizes}>
       <div class="row toolbar">
         <Search label="Find a task" value={search} search={(search) => adjust({ search })} />
         <Select
@@ -148,7 +163,7 @@ export function Grid({ table, summary }: { table: Table; summary: RunSummary }) 
         <Empty title="No task matches" />
       ) : (
         <VirtualList
-          class="grid"
+          class={isDense ? "grid dense" : "grid"}
           label="Trials"
           items={tasks}
           row={row}

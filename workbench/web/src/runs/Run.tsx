@@ -14,6 +14,8 @@ import { Progress, ScenarioField, spent, statusOf } from "./Runs";
 import { Scores } from "./Scores";
 import { useTrials } from "./trials";
 
+const VARIANTS_LISTED = 24;
+
 export function Run({ run, tab }: { run: string; tab: string }) {
   const answer = useAnswer("troupe/run", { run }, runChanges.value);
   const trials = useTrials(run, answer.value?.run.total);
@@ -123,6 +125,14 @@ function Standing({ run, summary, maxCost }: Answers["troupe/run"]) {
         <Progress run={run} />
         <Facts of={Object.fromEntries(counts.map(([name, number]) => [name, number ? whole(number) : null]))} />
         {run.waiting > 0 && <a href="#/inbox">{count(run.waiting, "approval")} in the inbox</a>}
+        {summary.unmet.map((unmet) => (
+          <Problem>{unmet}</Problem>
+        ))}
+        {Object.entries(summary.errors).map(([error, trials]) => (
+          <Problem>
+            {count(trials, "trial")}: {error}
+          </Problem>
+        ))}
         <h2>Spend</h2>
         <p>
           <b class="figure">{summary.cost_usd === null ? spent(run) : dollars(total)}</b>{" "}
@@ -136,12 +146,7 @@ function Standing({ run, summary, maxCost }: Answers["troupe/run"]) {
             max={maxCost}
           />
         )}
-        <Facts
-          of={{
-            ...Object.fromEntries(summary.variants.slice(0, 20).map(({ name, cost_usd }) => [name, dollars(cost_usd)])),
-            Judges: judged ? dollars(judged) : null,
-          }}
-        />
+        {judged > 0 && <Facts of={{ Judges: dollars(judged) }} />}
         {summary.comparisons.length > 0 && (
           <>
             <h2>Winner</h2>
@@ -152,14 +157,21 @@ function Standing({ run, summary, maxCost }: Answers["troupe/run"]) {
             />
           </>
         )}
-        {summary.unmet.map((unmet) => (
-          <Problem>{unmet}</Problem>
-        ))}
-        {Object.entries(summary.errors).map(([error, trials]) => (
-          <Problem>
-            {count(trials, "trial")}: {error}
-          </Problem>
-        ))}
+        {summary.variants.length > 1 && (
+          <>
+            <h2>Spend by variant</h2>
+            <Facts
+              of={Object.fromEntries(
+                summary.variants
+                  .slice(0, VARIANTS_LISTED)
+                  .map(({ name, cost_usd }) => [name.replaceAll(",", ", "), dollars(cost_usd)]),
+              )}
+            />
+            {summary.variants.length > VARIANTS_LISTED && (
+              <small>and {whole(summary.variants.length - VARIANTS_LISTED)} more</small>
+            )}
+          </>
+        )}
       </div>
     </aside>
   );
