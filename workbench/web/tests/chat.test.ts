@@ -103,6 +103,24 @@ step("git commits in the user's folder, whose hooks stay in the sandbox", async 
   assert.ok(!fs.existsSync(lab.path("../escaped")));
 });
 
+step("files with odd names and bytes are shown as they are, and a commit's message is kept", async () => {
+  const names = ["-rf", "café.txt", `say "it's".txt`, "x b/y.txt"];
+  for (const name of names) lab.write(name, Buffer.from("café\n", "latin1"));
+  await field("Commit message").fill("Add odd names");
+  await link("Files").click();
+  await link("café.txt").click();
+  await see("not all UTF-8");
+  assert.ok(await button("Download").isDisabled());
+  await link("Git").click();
+  await link("U -rf").waitFor();
+  await click("Stage all");
+  await click("Commit");
+  await lab.page.waitForURL(/commit=HEAD/);
+  await see("x b/y.txt", ".diff");
+  assert.deepEqual(await lab.page.locator(".git summary b").allInnerTexts(), [...names, "ran"].sort());
+  assert.equal(lab.git("log", "-1", "--format=%s"), "Add odd names\n");
+});
+
 step("the terminal runs the installed or the development build of a CLI", async () => {
   await link("Terminal").click();
   for (const build of ["development", "installed"]) {

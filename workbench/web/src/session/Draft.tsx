@@ -4,6 +4,7 @@ import { useEffect, useMemo, useRef, useState } from "preact/hooks";
 import { dispatch, link } from "../host/connection";
 import type { Chat } from "../host/protocol";
 import { Button } from "../ui/controls";
+import { useKeptText } from "../ui/kept";
 import { complain } from "../ui/toasts";
 import { chosen, dropped, embed, withinLimits, type Attached } from "./attachments";
 
@@ -12,7 +13,7 @@ const LONGEST_PASTE = 4000;
 const keptFiles = new Map<string, Attached[]>();
 
 export function Draft({ chat: { resource, activeTurn } }: { chat: Chat }) {
-  const [text, setText] = useState(sessionStorage.getItem(resource) ?? "");
+  const [text, write] = useKeptText(resource);
   const [files, setFiles] = useState(keptFiles.get(resource) ?? []);
   const [isSending, setSending] = useState(false);
   const [field, filePicker, folderPicker] = [
@@ -20,7 +21,6 @@ export function Draft({ chat: { resource, activeTurn } }: { chat: Chat }) {
     useRef<HTMLInputElement>(null),
     useRef<HTMLInputElement>(null),
   ];
-  const write = (text: string) => (setText(text), sessionStorage.setItem(resource, text));
   const keep = (files: Attached[]) => (setFiles(files), keptFiles.set(resource, files));
   const attach = (more: Attached[] | Promise<Attached[]>) =>
     void Promise.resolve(more)

@@ -19,18 +19,35 @@ interface File {
 const LINES_AT_ONCE = 300;
 const FILES_AT_ONCE = 30;
 
-const UNIFIED_HEADER =
-  /^(?:diff --git .* "?b\/|The binary file "?b\/|(?:---|\+\+\+) "?(?:[ab]\/)?)(.*?)"?(?:\t| has changed)?$/;
-const ENVELOPE_HEADER = /^\*\*\* \w+ File: (.*)$/;
+/** A name may hold " b/", so the first pattern is for the usual case of one name said twice. */
+const UNIFIED_HEADERS = [
+  /^diff --git ("?)a\/(.*)\1 \1b\/\2\1$/,
+  /^(?:diff --git .* (?="?b\/)|The binary file (?="?b\/)|--- |\+\+\+ )("?)(?:[ab]\/)?(.*?)\1(?:\t| has changed)?$/,
+];
+const ENVELOPE_HEADERS = [/^\*\*\* \w+ File: ()(.*)$/];
+const ESCAPES: Partial<Record<string, string>> = { a: "\x07", b: "\b", t: "\t", n: "\n", v: "\v", f: "\f", r: "\r" };
 const KINDS: Partial<Record<string, Line["kind"]>> = { "+": "added", "-": "removed", " ": "same" };
 
+/** Git quotes an unusual name as C would, with its bytes in octal. */
+const unquoted = (name: string) =>
+  name.replace(/(?:\\[0-7]{3})+|\\(.)/g, (octal, letter?: string) =>
+    letter
+      ? (ESCAPES[letter] ?? letter)
+      : new TextDecoder().decode(Uint8Array.from(octal.split("\\").slice(1), (byte) => parseInt(byte, 8))),
+  );
+
+function pathIn(line: string, headers: RegExp[]) {
+  const [, quote, name] = headers.map((header) => header.exec(line)).find(Boolean) ?? [];
+  return quote && name ? unquoted(name) : name;
+}
+
 function parse(patch: string) {
-  const header = patch.startsWith("*** Begin Patch") ? ENVELOPE_HEADER : UNIFIED_HEADER;
+  const headers = patch.startsWith("*** Begin Patch") ? ENVELOPE_HEADERS : UNIFIED_HEADERS;
   const files: File[] = [{ path: "", lines: [] }];
   // While a hunk has lines left, none of them is a header, whatever it starts with.
   let [old, now, left] = [0, 0, 0];
   for (const text of patch.replace(/\n$/, "").split("\n")) {
-    const path = left > 0 ? undefined : header.exec(text)?.[1];
+    const path = left > 0 ? undefined : pathIn(text, headers);
     if (path && path !== "/dev/null" && path !== files.at(-1)?.path) files.push({ path, lines: [] });
     if (
       left <= 0 &&

@@ -16,6 +16,8 @@ export function Files({ session }: { session: string }) {
   const wish = path ? { op: "read", path } : search ? { op: "search", pattern: search } : undefined;
   const answer = useAnswer("troupe/files", wish && { session, ...wish }, fileChanges.value);
   const { text = "", base64, size = 0, isCut } = answer.value ?? {};
+  // The host replaces bytes that are not UTF-8, and a download would then differ from the file.
+  const isAltered = !isCut && text.includes("\ufffd") && new Blob([text]).size !== size;
   const save = () =>
     download(baseName(path ?? ""), base64 ? Uint8Array.from(atob(base64), (byte) => byte.charCodeAt(0)) : text);
   return (
@@ -26,13 +28,14 @@ export function Files({ session }: { session: string }) {
           value={search}
           search={(search) => go(adjusted({ search, path: undefined, line: undefined }))}
         />
-        <b class="mono grow">{path}</b>
+        <b class="mono grow">{visible(path ?? "")}</b>
         {path && answer.value && (
           <>
             <small>
               {whole(size)} bytes{isCut && ", of which the first 2 MiB are shown"}
+              {isAltered && ", not all UTF-8"}
             </small>
-            <Button disabled={isCut} act={save}>
+            <Button disabled={isCut || isAltered} act={save}>
               Download
             </Button>
           </>
@@ -75,6 +78,7 @@ function Content({
     ) : (
       <Empty title="This is a binary file" />
     );
+  if (!text) return <Empty title="This file is empty" />;
   const row = (words: string, at: number) => (
     <div class={at + 1 === line ? "line found" : "line"}>
       <i>{at + 1}</i>

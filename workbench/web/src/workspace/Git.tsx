@@ -1,12 +1,12 @@
 // Git on a session's files: status, staging, commits, history, branches and worktrees.
 
-import { useState } from "preact/hooks";
 import { command } from "../host/connection";
 import { useAnswer } from "../host/hooks";
 import { go, route, sessionHref } from "../route";
 import { Await, Button, Empty, Field, Problem, Select } from "../ui/controls";
 import { openDialog } from "../ui/dialog";
 import { Diff } from "../ui/Diff";
+import { useKeptText } from "../ui/kept";
 import { ago, visible } from "../ui/text";
 import { complain, tell } from "../ui/toasts";
 import { fileChanges } from "./Tree";
@@ -179,7 +179,7 @@ function Group({ session, title, verb, entries }: Of & { title: string; verb: st
 }
 
 function Commit({ session, isReady }: Of & { isReady: boolean }) {
-  const [message, setMessage] = useState("");
+  const [message, setMessage] = useKeptText(`${session}/commit`);
   const commit = async () => {
     tell((await change(session, { op: "commit", message })).text.split("\n")[0]);
     setMessage("");

@@ -4,6 +4,7 @@ import { signal } from "@preact/signals";
 import { useEffect, useState } from "preact/hooks";
 import { useAnswer } from "../host/hooks";
 import { route, sessionHref } from "../route";
+import { visible } from "../ui/text";
 
 /** Goes up whenever the open session's files may have changed. */
 export const fileChanges = signal(0);
@@ -28,7 +29,7 @@ export function Tree({ session, path }: Place) {
             href={sessionHref(session, "files", { path: path + name, inspect })}
             aria-current={open === path + name && "page"}
           >
-            <span>{name}</span>
+            <span title={visible(name)}>{visible(name)}</span>
           </a>
         ),
       )}
@@ -42,7 +43,7 @@ function Folder({ name, ...place }: Place & { name: string }) {
   useEffect(() => void (holdsOpenFile && setOpen(true)), [holdsOpenFile]);
   return (
     <details open={isOpen} onToggle={(event) => setOpen(event.currentTarget.open)}>
-      <summary>{name}</summary>
+      <summary>{visible(name)}</summary>
       {isOpen && <Tree {...place} />}
     </details>
   );
