@@ -22,6 +22,8 @@ const lab = new Lab(({ messages }) => {
   const asks = (word: string) => JSON.stringify(last).includes(word);
   if (last?.role === "tool") return "That is settled.";
   if (asks("hostile")) return HOSTILE;
+  if (asks("colour")) return { tool: "ask_human", args: { question: "Which one?" } };
+  if (asks("jot")) return { tool: "write_file", args: { path: "NOTES.md", content: "A note.\n" } };
   if (asks("edit"))
     return { tool: "edit_file", args: { path: "README.md", old: "Says hello.", new: "Says <i>hello</i>\u202e." } };
   return isStuck ? { unfinished: "Let me **think**" } : "Back again.";
@@ -42,7 +44,7 @@ async function say(text: string) {
 
 step("a model's markup stays text", async () => {
   lab.writeScenario("../state/teams/pair.yaml", {
-    agents: { coder: { model: "lab/coder", tools: ["edit_file"] }, other: { cli: "amp" } },
+    agents: { coder: { model: "lab/coder", tools: ["edit_file", "write_file", "ask_human"] }, other: { cli: "amp" } },
     flow: { execute: "coder", aside: { agent: "other", when: "false" } },
   });
   await open("compose");
@@ -90,6 +92,32 @@ step("an edit is shown as a diff, denied, and then allowed from the inbox", asyn
   await lab.page.goBack();
   await button("Send").waitFor();
   assert.match(fs.readFileSync(lab.path("README.md"), "utf8"), /<i>hello/);
+});
+
+step("questions and approvals are answered by keyboard, and the focus comes back to the message", async () => {
+  const isSettled = () => Promise.all([button("Send").waitFor(), lab.page.locator(".draft textarea:focus").waitFor()]);
+  await region("Conversation").evaluate((list) => list.scrollTo(0, 0));
+  await say("Ask for a colour.");
+  await lab.page.locator(".draft textarea:focus").waitFor();
+  await lab.page.locator(".asking input").fill("Teal");
+  await lab.page.keyboard.press("Enter");
+  await isSettled();
+  assert.match(JSON.stringify(lab.prompts.at(-1)?.messages.at(-1)), /Teal/);
+  await say("Ask for another colour.");
+  await button("Decline").press("Enter");
+  await see("No answer was given.");
+  await isSettled();
+  await say("Now jot it down.");
+  await button("Allow for this session").press("Enter");
+  await isSettled();
+  fs.rmSync(lab.path("NOTES.md"));
+  await say("And jot it again.");
+  await isSettled();
+  fs.rmSync(lab.path("NOTES.md"));
+  await lab.page.keyboard.press("Escape");
+  await lab.page.keyboard.type("gi");
+  await see("Nothing waits for you");
+  await lab.page.goBack();
 });
 
 step("git commits in the user's folder, whose hooks stay in the sandbox", async () => {
@@ -186,6 +214,7 @@ step("a long chat opens at its end, and loads its earlier turns without losing t
   );
   await region("Conversation").press("Home");
   await see(/^Question 1$/, ".request");
+  await say("One more.");
 });
 
 step("a session starts from a scenario's file", async () => {

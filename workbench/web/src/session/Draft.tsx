@@ -52,6 +52,7 @@ export function Draft({ chat: { resource, activeTurn } }: { chat: Chat }) {
   const send = async () => {
     if (!canSend) return;
     setSending(true);
+    field.current?.focus();
     try {
       const message = { text, origin: { kind: "user" }, attachments: await Promise.all(files.map(embed)) };
       await dispatch(resource, {
@@ -67,6 +68,7 @@ export function Draft({ chat: { resource, activeTurn } }: { chat: Chat }) {
     }
   };
   const press = (event: KeyboardEvent) => {
+    if (event.key === "Escape" && !event.isComposing) document.querySelector("main")?.focus();
     if (event.key !== "Enter" || event.shiftKey || event.isComposing) return;
     event.preventDefault();
     send().catch(complain);

@@ -50,6 +50,7 @@ export function Transcript({ rows, reveal, ...context }: Context & { rows: Row[]
       height={52}
       keyOf={(row) => row.key}
       reveal={reveal}
+      latest={rows.at(-1)?.turn.id}
       onTop={() => void loadEarlier(context.chat)}
     />
   );

@@ -5,18 +5,28 @@ import { dispatch } from "../host/connection";
 import type { Option, Question, ToolCall } from "../host/protocol";
 import { Button } from "../ui/controls";
 import { Markdown } from "../ui/Markdown";
+import { complain } from "../ui/toasts";
 import { ToolInput } from "./ToolUse";
+
+/** An answer takes away the control that has the focus, so the focus goes on to the message, if there is one. */
+const respond = (chat: string, action: object) =>
+  dispatch(chat, action).finally(() => {
+    if (document.activeElement?.matches("body, .asking *"))
+      document.querySelector<HTMLElement>(".draft textarea")?.focus();
+  });
 
 function Words({
   label,
   hint,
   value,
   set,
+  enter,
 }: {
   label: string;
   hint: string;
   value: string;
   set: (value: string) => void;
+  enter?: () => Promise<unknown>;
 }) {
   return (
     <input
@@ -24,6 +34,9 @@ function Words({
       aria-label={label}
       placeholder={hint}
       value={value}
+      onKeyDown={(event) =>
+        event.key === "Enter" && !event.isComposing && !event.repeat && void enter?.().catch(complain)
+      }
       onInput={(event) => set(event.currentTarget.value)}
     />
   );
@@ -32,7 +45,7 @@ function Words({
 export function Approval({ chat, turnId, call }: { chat: string; turnId: string; call: ToolCall }) {
   const [note, setNote] = useState("");
   const answer = ({ id, kind }: Option) =>
-    dispatch(chat, {
+    respond(chat, {
       type: "chat/toolCallConfirmed",
       turnId,
       toolCallId: call.toolCallId,
@@ -61,11 +74,11 @@ export function Approval({ chat, turnId, call }: { chat: string; turnId: string;
 export function Inquiry({ chat, question, isOver }: { chat: string; question: Question; isOver?: boolean }) {
   const [value, setValue] = useState("");
   const answer = (response: string) =>
-    dispatch(chat, {
+    respond(chat, {
       type: "chat/inputCompleted",
       requestId: question.id,
       response,
-      answers: { answer: { state: "submitted", value: { kind: "text", value } } },
+      answers: { answer: { state: "submitted", value: { kind: "text", value: response === "accept" ? value : "" } } },
     });
   return (
     <div class={isOver ? "card" : "card asking"} role="group" aria-label="Question">
@@ -74,7 +87,13 @@ export function Inquiry({ chat, question, isOver }: { chat: string; question: Qu
         <pre class="output">{question.answers?.answer?.value.value || "No answer was given."}</pre>
       ) : (
         <div class="row">
-          <Words label="Answer" hint="Your answer" value={value} set={setValue} />
+          <Words
+            label="Answer"
+            hint="Your answer"
+            value={value}
+            set={setValue}
+            enter={value.trim() ? () => answer("accept") : undefined}
+          />
           <Button class="primary" disabled={!value.trim()} act={() => answer("accept")}>
             Answer
           </Button>

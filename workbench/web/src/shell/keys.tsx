@@ -18,6 +18,7 @@ export function showKeys() {
     ...Object.fromEntries(PLACES.map(({ key, label }) => [label, `g ${key}`])),
     "Search, or write a message": "/",
     "Send; add a line": "Enter; Shift-Enter",
+    "Leave the message": "Esc",
     "Move in the grid; open; compare": "Arrows; Enter; Space",
     "Step through a replay": "← →",
     "Copy; paste in the terminal": "Ctrl-Shift-C; Ctrl-Shift-V",

@@ -15,6 +15,8 @@ interface Props<T> {
   head?: ComponentChildren;
   /** A row to bring into view. A log starts at its top for 0, and goes back to its end for any other. */
   reveal?: number;
+  /** A log also goes back to its end when this changes. */
+  latest?: string;
   onTop?: () => void;
   class?: string;
   onKeyDown?: JSX.KeyboardEventHandler<HTMLDivElement>;
@@ -22,7 +24,7 @@ interface Props<T> {
 
 const NEAR_TOP = 600;
 
-export function VirtualList<T>({ label, items, row, height, keyOf, head, reveal, onTop, ...rest }: Props<T>) {
+export function VirtualList<T>({ label, items, row, height, keyOf, head, reveal, latest, onTop, ...rest }: Props<T>) {
   const scroller = useRef<HTMLDivElement>(null);
   const [, setDraws] = useState(0);
   const redraw = () => setDraws((draws) => draws + 1);
@@ -65,7 +67,7 @@ export function VirtualList<T>({ label, items, row, height, keyOf, head, reveal,
     if (keyOf) place.current.isAtEnd = reveal !== 0;
     if (reveal !== 0 && keyOf) redraw();
     else if (reveal) list.scrollToIndex(reveal, { align: "center" });
-  }, [reveal]);
+  }, [reveal, latest]);
   return (
     <div
       {...rest}
