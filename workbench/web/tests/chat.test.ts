@@ -243,3 +243,13 @@ step("a message whose answer was lost is sent again, and starts one turn", async
   assert.ok(hasCut);
   assert.deepEqual([lab.prompts.length - calls, await lab.page.locator(".toast").count()], [1, 0]);
 });
+
+step("a chat that is deleted in another window says so", async () => {
+  await lab.page.goto(lab.page.url().replace(/chat$/, "no-such-tab"));
+  await field("Message").waitFor();
+  const other = await (lab.page.context().browser() ?? assert.fail()).newPage();
+  await other.goto(lab.page.url().replace(/no-such-tab$/, "chat"));
+  await other.getByRole("button", { name: "Delete" }).click();
+  await other.getByRole("dialog").getByRole("button", { name: "Delete" }).click();
+  await see("It has been deleted.");
+});

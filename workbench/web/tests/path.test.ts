@@ -65,6 +65,23 @@ step("the empty views say what to do, and keys lead to each", async () => {
   await shoot("error");
 });
 
+step("a failure, a dialog and a search do not outlast their view", async () => {
+  await link("New session").click();
+  await field("Folder").fill("nowhere");
+  await click("Start the session");
+  await see("nowhere", ".toast");
+  await field("Folder").fill("");
+  await link("Runs").click();
+  await lab.page.locator(".toast").waitFor({ state: "detached" });
+  await click("Start a run");
+  await lab.page.goBack();
+  await dialog().waitFor({ state: "detached" });
+  await open("sessions?search=stale");
+  await see("No session matches");
+  await link("Sessions").click();
+  await lab.page.waitForFunction(() => document.querySelector("input")?.value === "");
+});
+
 step("the toolchain says what is missing, and tests a connection", async () => {
   await link("Toolchain").click();
   const row = (name: string) => lab.page.getByRole("row").filter({ has: lab.page.locator(`th:text-is("${name}")`) });

@@ -13,7 +13,7 @@ interface Envelope {
 interface Frame {
   id?: number;
   method?: string;
-  params: Envelope;
+  params: Envelope & { session?: string };
   result?: unknown;
   error?: { message: string };
 }
@@ -77,6 +77,8 @@ function receive({ id, method, params, result, error }: Frame) {
   if (id === 0) return error ? socket?.close() : greeted();
   if (method === "action")
     return subscriptions.forEach((each) => each.channel === params.channel && deliver(each, params));
+  if (method === "root/sessionRemoved")
+    subscriptions.forEach((each) => each.channel === params.session && each.listener.failure?.("It has been deleted."));
   if (method?.startsWith("root/session")) return void sessionChanges.value++;
   const waiting = pending.get(id ?? 0);
   pending.delete(id ?? 0);

@@ -22,7 +22,7 @@ import { useSession } from "./state";
 import { Terminals } from "./Terminals";
 import { Transcript } from "./Transcript";
 
-const TABS = ["chat", "terminal", "changes", "files", "git"];
+export const TABS = ["chat", "terminal", "changes", "files", "git"];
 
 export function Session({ uri, tab }: { uri: string; tab: string }) {
   const { title = "Session", chat, rows, inspection } = useSession(uri);

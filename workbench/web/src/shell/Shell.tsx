@@ -8,7 +8,7 @@ import { route, sessionUri } from "../route";
 import { Compare } from "../runs/Compare";
 import { Run } from "../runs/Run";
 import { Runs } from "../runs/Runs";
-import { Session } from "../session/Session";
+import { Session, TABS } from "../session/Session";
 import { Button, Empty, type Children } from "../ui/controls";
 import { Dialogs } from "../ui/dialog";
 import { Toasts } from "../ui/toasts";
@@ -55,9 +55,9 @@ function view([name, first, second]: string[], inbox: Loaded<Waiting>) {
   switch (name) {
     case "":
     case "runs":
-      return first ? <Run run={first} tab={second || "trials"} /> : <Runs />;
+      return first ? <Run run={first} tab={second === "scores" ? second : "trials"} /> : <Runs />;
     case "sessions":
-      return first ? <Session uri={sessionUri(first)} tab={second || "chat"} /> : <Sessions />;
+      return first ? <Session uri={sessionUri(first)} tab={TABS.includes(second) ? second : "chat"} /> : <Sessions />;
     case "compare":
       return <Compare ids={[first, second]} />;
     case "inbox":

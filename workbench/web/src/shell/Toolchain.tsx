@@ -4,8 +4,9 @@ import { useState } from "preact/hooks";
 import { ask } from "../host/connection";
 import type { Finding } from "../host/extension";
 import { useAnswer } from "../host/hooks";
-import { Await, Button, Field, Header, Status, withCode } from "../ui/controls";
+import { Await, Button, Field, Header, Status } from "../ui/controls";
 import { openDialog } from "../ui/dialog";
+import { withCode } from "../ui/text";
 
 const KINDS = { cli: "Coding CLIs", provider: "Model providers", runtime: "Local runtimes", sandbox: "Sandbox" };
 

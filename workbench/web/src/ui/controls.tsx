@@ -1,8 +1,9 @@
 // The small pieces that every view is made of.
 
 import type { ComponentChildren, JSX } from "preact";
-import { useEffect, useState } from "preact/hooks";
+import { useEffect, useRef, useState } from "preact/hooks";
 import type { Loaded } from "../host/hooks";
+import { withCode } from "./text";
 import { complain } from "./toasts";
 
 export interface Children {
@@ -63,8 +64,11 @@ export function Search({
   value?: string;
   search: (words: string) => void;
 }) {
+  const field = useRef<HTMLInputElement>(null);
+  useEffect(() => void (field.current && (field.current.value = value)), [value]);
   return (
     <input
+      ref={field}
       type="search"
       aria-label={label}
       placeholder={label}
@@ -125,9 +129,6 @@ export function Empty({ title, children }: Children & { title: string }) {
   );
 }
 
-/** The host's messages put names and commands in backticks. */
-export const withCode = (text: string) => text.split("`").map((piece, at) => (at % 2 ? <code>{piece}</code> : piece));
-
 export const Problem = ({ children }: Children) => (
   <div class="problem" role="alert">
     {typeof children === "string" ? <span>{withCode(children)}</span> : children}
@@ -171,7 +172,10 @@ export function Await<T>({
 
 /** The top of a view, which also names the browser's tab. */
 export function Header({ title, about, children }: Children & { title: string; about?: ComponentChildren }) {
-  useEffect(() => void (document.title = `${title} · troupe`), [title]);
+  useEffect(() => {
+    document.title = `${title} · troupe`;
+    return () => void (document.title = "troupe");
+  }, [title]);
   return (
     <header class="header">
       <div>

@@ -15,6 +15,8 @@ interface Form {
 }
 
 const shown = signal<Form | undefined>(undefined);
+// A dialog acts on the view that opened it, so Back and Forward close it.
+addEventListener("hashchange", () => (shown.value = undefined));
 
 export const openDialog = (form: Form) => void (shown.value = form);
 export const Dialogs = () => (shown.value ? <Dialog key={shown.value} form={shown.value} /> : null);

@@ -1,6 +1,7 @@
-// Short messages on what has just happened. A failure stays until it is dismissed.
+// Short messages on what has just happened. A failure stays until it is dismissed or its view is left.
 
 import { signal } from "@preact/signals";
+import { withCode } from "./text";
 
 interface Toast {
   text: string;
@@ -9,8 +10,10 @@ interface Toast {
 
 const SHOWN_MS = 6000;
 const toasts = signal<Toast[]>([]);
-const show = (toast: Toast) => (toasts.value = [...toasts.value.slice(-2), toast]);
+const show = (toast: Toast) =>
+  (toasts.value = [...toasts.value.filter(({ text }) => text !== toast.text).slice(-2), toast]);
 const dismiss = (toast: Toast) => (toasts.value = toasts.value.filter((other) => other !== toast));
+addEventListener("hashchange", () => (toasts.value = toasts.value.filter(({ isFailure }) => !isFailure)));
 
 export function tell(text: string) {
   const toast = { text };
@@ -24,7 +27,7 @@ export const Toasts = () => (
   <div class="toasts" aria-live="polite">
     {toasts.value.map((toast) => (
       <div class={toast.isFailure ? "toast bad" : "toast"}>
-        <span>{toast.text}</span>
+        <span>{withCode(toast.text)}</span>
         <button class="plain" aria-label="Dismiss" onClick={() => dismiss(toast)}>
           ×
         </button>

@@ -23,6 +23,9 @@ export const visible = (text: string) =>
     (hidden) => `\\u{${hidden.charCodeAt(0).toString(16)}}`,
   );
 
+/** The host's messages put names and commands in backticks. */
+export const withCode = (text: string) => text.split("`").map((piece, at) => (at % 2 ? <code>{piece}</code> : piece));
+
 export function download(name: string, content: BlobPart) {
   const address = URL.createObjectURL(new Blob([content], { type: "application/octet-stream" }));
   Object.assign(document.createElement("a"), { href: address, download: name }).click();
