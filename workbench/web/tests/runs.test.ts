@@ -88,6 +88,12 @@ step("it is extended, filtered, plotted, replayed and exported", async () => {
   await click("Export");
   await field("Format").selectOption("csv");
   assert.equal((await downloaded(() => submit("Download"))).trim().split("\n").length, 65);
+  for (const [format, ending] of Object.entries({ html: ".html", junit: ".xml", atif: ".atif.jsonl" })) {
+    await click("Export");
+    await field("Format").selectOption(format);
+    const [file] = await Promise.all([lab.page.waitForEvent("download"), submit("Download")]);
+    assert.ok(file.suggestedFilename().endsWith(ending));
+  }
 });
 
 step("two trials are chosen by keyboard and compared, and one shows its judge's reason", async () => {

@@ -14,7 +14,7 @@ const FORMATS: Record<string, [label: string, ending: string]> = {
   jsonl: ["JSON Lines", "jsonl"],
   csv: ["CSV", "csv"],
   junit: ["JUnit XML", "xml"],
-  atif: ["ATIF trajectories", "json"],
+  atif: ["ATIF trajectories", "atif.jsonl"],
 };
 
 export const exportRecord = (target: Target, name: string) =>
