@@ -106,6 +106,7 @@ step("questions and approvals are answered by keyboard, and the focus comes back
   await say("Ask for another colour.");
   await button("Decline").press("Enter");
   await see("No answer was given.");
+  assert.equal(await region("Conversation").getByText("ask_human").count(), 0);
   await isSettled();
   await say("Now jot it down.");
   await button("Allow for this session").press("Enter");

@@ -39,7 +39,12 @@ function ownerOf(part: Part) {
 
 function placed(turn: Turn) {
   const firstRounds = new Map<string, number>();
-  return turn.responseParts.map((part, index): PartRow => {
+  const questions = new Set(
+    turn.responseParts.flatMap((part) => (part.kind === "inputRequest" ? part.request.id : [])),
+  );
+  return turn.responseParts.flatMap((part, index): PartRow | [] => {
+    // A question stands for the call that asked it.
+    if (part.kind === "toolCall" && questions.has(part.toolCall.toolCallId)) return [];
     const note = noteOf(part);
     const at =
       note?.kind === "turn" || note?.kind === "verdict"
