@@ -115,6 +115,19 @@ step("two trials are chosen by keyboard and compared, and one shows its judge's 
   await shoot("trial");
 });
 
+step("the grid is as it was left, after a look at a trial", async () => {
+  await lab.page.setViewportSize({ width: 1360, height: 400 });
+  await link("sums").click();
+  await marks().first().waitFor();
+  await region("Trials").evaluate((grid) => grid.scrollTo(0, 200));
+  await link(/^Task sum-12, model=lab.small, repeat 1/).click();
+  await region("Conversation").waitFor();
+  await lab.page.goBack();
+  await marks().first().waitFor();
+  assert.equal(await region("Trials").evaluate((grid) => grid.scrollTop), 200);
+  await lab.page.setViewportSize({ width: 1360, height: 860 });
+});
+
 step("a run is cancelled", async () => {
   gate = closedGate();
   await link("Runs").click();

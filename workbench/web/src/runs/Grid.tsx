@@ -3,7 +3,7 @@
 import { bounds, count, decimal, rounded } from "#report/numbers.js";
 import { useMemo, useState } from "preact/hooks";
 import type { RunSummary, Trial } from "../host/extension";
-import { adjust, go, href, route, sessionHref, sessionUri } from "../route";
+import { adjust, adjusted, go, href, route, sessionHref, sessionUri } from "../route";
 import { Button, Empty, Search, Select, toneOf } from "../ui/controls";
 import { VirtualList } from "../ui/VirtualList";
 import { gradersOf } from "./Scores";
@@ -165,6 +165,7 @@ export function Grid({ table, summary }: { table: Table; summary: RunSummary }) 
         <VirtualList
           class={isDense ? "grid dense" : "grid"}
           label="Trials"
+          name={adjusted({})}
           items={tasks}
           row={row}
           head={head}

@@ -17,20 +17,36 @@ interface Props<T> {
   reveal?: number;
   /** A log also goes back to its end when this changes. */
   latest?: string;
+  /** A list that is drawn again under this name starts where it was left. */
+  name?: string;
   onTop?: () => void;
   class?: string;
   onKeyDown?: JSX.KeyboardEventHandler<HTMLDivElement>;
 }
 
 const NEAR_TOP = 600;
+const places = new Map<string | undefined, { top: number; left: number }>();
 
-export function VirtualList<T>({ label, items, row, height, keyOf, head, reveal, latest, onTop, ...rest }: Props<T>) {
+export function VirtualList<T>({
+  label,
+  items,
+  row,
+  height,
+  keyOf,
+  head,
+  reveal,
+  latest,
+  name,
+  onTop,
+  ...rest
+}: Props<T>) {
   const scroller = useRef<HTMLDivElement>(null);
   const [, setDraws] = useState(0);
   const redraw = () => setDraws((draws) => draws + 1);
   const options = {
     count: items.length,
     overscan: 8,
+    initialOffset: places.get(name)?.top ?? 0,
     estimateSize: () => height,
     getItemKey: useCallback((index: number) => keyOf?.(items[index]) ?? index, [items]),
     getScrollElement: () => scroller.current,
@@ -43,6 +59,7 @@ export function VirtualList<T>({ label, items, row, height, keyOf, head, reveal,
   const [list] = useState(() => new Virtualizer<HTMLDivElement, HTMLDivElement>(options));
   list.setOptions(options);
   useLayoutEffect(() => list._didMount(), []);
+  useLayoutEffect(() => scroller.current?.scrollTo(places.get(name)), []);
   useLayoutEffect(() => {
     const sizes = new ResizeObserver(redraw);
     if (scroller.current) sizes.observe(scroller.current);
@@ -54,13 +71,14 @@ export function VirtualList<T>({ label, items, row, height, keyOf, head, reveal,
     if (place.current.isAtEnd) scroller.current?.scrollTo({ top: scroller.current.scrollHeight });
   });
   const scrolled = ({
-    currentTarget: { scrollTop: top, scrollHeight, clientHeight },
+    currentTarget: { scrollTop: top, scrollLeft: left, scrollHeight, clientHeight },
   }: {
     currentTarget: HTMLElement;
   }) => {
     // Rows that grow move the end away too, but only the reader scrolls up.
     const isAtEnd = scrollHeight - top - clientHeight < 4 || (place.current.isAtEnd && top >= place.current.top);
     place.current = { top, isAtEnd: !!keyOf && isAtEnd };
+    if (name) places.set(name, { top, left });
     if (top < NEAR_TOP) onTop?.();
   };
   useLayoutEffect(() => {
