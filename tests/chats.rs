@@ -123,3 +123,17 @@ fn a_snapshot_of_long_turns_holds_the_last_and_a_cursor_to_the_rest() {
     let state = client.state();
     assert_eq!((state["turns"].as_array().unwrap().len(), &state["turnsNextCursor"]), (1, &json!("1")));
 }
+
+#[test]
+fn a_private_chat_runs_nothing_that_its_repository_configures() {
+    let project = Project::scripted("", "agents: {a: {model: fake/m}}");
+    project.write(".gitattributes", "* filter=a=b").sh("git init -q; git add .; git commit -qm start");
+    project.sh("git config filter.a=b.clean 'touch ../marker; cat'; git config filter.a=b.required true; touch -d 2001-01-01 s.yaml");
+    project
+        .write("new", "")
+        .troupe(&["chat", "s.yaml", "--private", "--input", "go"])
+        .exits(0)
+        .says("uncommitted changes: new");
+    assert!(!project.path("../marker").exists());
+    project.sh("touch -d 2002-01-01 s.yaml; git status; test -e ../marker");
+}

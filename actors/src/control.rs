@@ -171,10 +171,12 @@ pub async fn serve(socket: UnixListener, context: Arc<RunContext>, run: ActorRef
             }
             None => continue,
         };
-        if let Ok(answer) = ractor::call!(run, run::Message::Order, order) {
-            let _ = stream
-                .write_all(format!("{}\n", serde_json::json!(answer.map_err(|error| error.to_string()))).as_bytes())
-                .await;
-        }
+        // A task of its own, since an order may end the run, and with it this loop, before its answer is written.
+        let run = run.clone();
+        let answering = tokio::spawn(async move {
+            let answer = ractor::call!(run, run::Message::Order, order).ok()?.map_err(|error| error.to_string());
+            stream.write_all(format!("{}\n", serde_json::json!(answer)).as_bytes()).await.ok()
+        });
+        let _ = answering.await;
     }
 }

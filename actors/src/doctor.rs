@@ -143,7 +143,7 @@ fn call(agent: &Agent, plan: &Plan, host: &Host) -> Result<(), Fault> {
     };
     let run = || -> Result<_, Box<dyn std::error::Error>> {
         let (scratch, plan) = (tempfile::tempdir()?, probe(alone, providers, plan.recipe.folder.clone())?);
-        let folder = crate::start(plan, Some(&scratch.path().join("run")), host)?;
+        let folder = crate::start(plan, Some(&scratch.path().join("run")), &Host { is_listed: false, ..host.clone() })?;
         let row = Reader::open(&folder)?
             .rows()
             .flatten()

@@ -46,6 +46,8 @@ pub struct Host {
     pub waits: bool,
     /// Each spark of a chat as it last was when it could be read.
     pub known_sparks: Arc<std::sync::Mutex<HashMap<String, Arc<troupe_sparks::Spark>>>>,
+    /// Whether a run outside the home is listed there.
+    pub is_listed: bool,
     /// If set, workers do the run's trials.
     pub nats: Option<troupe_nats::Nats>,
     /// Set at a worker.
@@ -70,6 +72,7 @@ impl Host {
             charter: None,
             known_sparks: Arc::default(),
             waits: false,
+            is_listed: true,
             stop: CancellationToken::new(),
             closing: CancellationToken::new(),
             custom: crate::Custom::default(),

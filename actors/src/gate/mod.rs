@@ -15,6 +15,7 @@ use troupe_session::{About, Answer, Approval, Decision, Level, Place, ToolCall, 
 use troupe_tools::{Access, Request, Tool, bound};
 
 const UNKNOWN: &str = include_str!("../../prompts/unknown.md");
+const DECLINED: &str = include_str!("../../prompts/declined.md");
 const NOBODY: &str = include_str!("../../prompts/nobody.md");
 
 /// What the model is told: an error is one that it can work around.
@@ -187,7 +188,7 @@ impl Passage<'_> {
             Request::Question(question) => {
                 let response = context.ask(self.place, self.asker(), About::Words(question.into())).await?;
                 Ok(if response.text.is_empty() {
-                    Err(NOBODY.trim_end().to_owned())
+                    Err(if response.approval == Approval::Unattended { NOBODY } else { DECLINED }.trim_end().to_owned())
                 } else {
                     Ok(response.text.to_string())
                 })

@@ -73,7 +73,9 @@ impl Stage {
             stage.add(Edition::new(1, plan, inputs, past))
         });
         begun.inspect_err(|_| drop(stage.folder().remove_files()))?;
-        out.into_iter().for_each(|_| stage.folder().register(&stage.id));
+        if out.is_some() && host.is_listed {
+            stage.folder().register(&stage.id);
+        }
         Ok(stage)
     }
 

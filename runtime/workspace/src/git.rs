@@ -64,10 +64,26 @@ impl Repository {
 
     /// The paths in the checkout that differ from `HEAD`, but for those that no workspace would get.
     pub fn uncommitted(&self, withheld: &Withheld) -> Vec<String> {
-        let status = run(git(&self.top).args(["status", "--porcelain", "--no-renames", "-z"])).unwrap_or_default();
+        let arguments = ["status", "--porcelain", "--no-renames", "--ignore-submodules=dirty", "-z"];
+        let status = run(self.without_filters().args(arguments)).unwrap_or_default();
         let paths = status.split(|byte| *byte == 0).filter_map(|entry| entry.get(3..)).map(tree::path);
         let missed = paths.filter(|path| !self.withholds(path, withheld));
         missed.map(|path| path.display().to_string()).collect()
+    }
+
+    /// An agent that has worked in this folder may have written its configuration, and a filter is a command.
+    fn without_filters(&self) -> Command {
+        let keys =
+            run(git(&self.top).args(["config", "-z", "--name-only", "--get-regexp", r"^filter\."])).unwrap_or_default();
+        let (keys, mut command) =
+            (Vec::from_iter(keys.split(|byte| *byte == 0).filter(|key| !key.is_empty())), git(&self.top));
+        for (number, key) in keys.iter().enumerate() {
+            command
+                .env(format!("GIT_CONFIG_KEY_{number}"), tree::path(key))
+                .env(format!("GIT_CONFIG_VALUE_{number}"), "");
+        }
+        command.env("GIT_CONFIG_COUNT", keys.len().to_string());
+        command
     }
 
     /// Stores the files of `commit`, and gives their tree and the submodules, which are left empty.

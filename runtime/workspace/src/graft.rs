@@ -28,8 +28,12 @@ impl Repository {
         if repository.commit(&head).is_ok() {
             return Err(io::Error::other("it exists already"));
         }
-        let (parent, prefix, base) =
-            (repository.commit(reference)?, ask(&["rev-parse", "--show-prefix"])?, store.get_value::<Tree>(base)?);
+        let rootless = |_| io::Error::other(format!("the repository has no commit at {reference} to build on"));
+        let (parent, prefix, base) = (
+            repository.commit(reference).map_err(rootless)?,
+            ask(&["rev-parse", "--show-prefix"])?,
+            store.get_value::<Tree>(base)?,
+        );
         let who = ask(&["var", "GIT_COMMITTER_IDENT"]).unwrap_or_else(|_| b"troupe <troupe@localhost> 0 +0000".into());
         let mut script = tempfile::tempfile()?;
         write!(

@@ -78,9 +78,10 @@ impl Server {
                     .flatten()
                     .filter(|file| file.file_name() != ".git")
                     .take(MAX_LISTED);
-                let mut found = Vec::from_iter(
-                    found.map(|file| (!file.file_type().is_ok_and(|kind| kind.is_dir()), file.file_name())),
-                );
+                let mut found =
+                    Vec::from_iter(found.map(|file| {
+                        (!files.dir.is_dir(files.relative(&path).join(file.file_name())), file.file_name())
+                    }));
                 found.sort();
                 Ok(
                     json!({"entries": Value::from_iter(found.iter().map(|(is_file, name)| json!({"name": name.to_string_lossy(), "isFolder": !is_file})))}),
