@@ -14,20 +14,20 @@ use std::{
     sync::Arc,
     time::Duration,
 };
-use troupe_journal::RunFolder;
+
 use troupe_scenarios::Problem;
 use troupe_session::Text;
 
 /// By the name of a queue: a variant of it, and why this worker cannot run that.
 type Refusals = BTreeMap<String, (Text, String)>;
 
-/// Each edition and its teams. Those that are refused get no keys and no models.
+/// Each edition's teams. Those that are refused get no keys and no models.
 pub fn cast_all(
-    folder: &RunFolder,
+    editions: &[Arc<Edition>],
     bundle: &Bundle,
     cast: &mut Cast,
-) -> Result<(Vec<Arc<Edition>>, Vec<Teams>, Refusals), crate::Error> {
-    let (editions, mut refusals, mut teams) = (Edition::thaw_all(folder, &bundle.events)?, Refusals::new(), Vec::new());
+) -> Result<(Vec<Teams>, Refusals), crate::Error> {
+    let (mut refusals, mut teams) = (Refusals::new(), Vec::new());
     for (edition, kinds) in editions.iter().zip(&bundle.kinds) {
         let (newest, named) = (&editions[editions.len() - 1], || {
             edition.current.variants.iter().zip(&edition.planned.variants).zip(kinds)
@@ -54,7 +54,7 @@ pub fn cast_all(
         let taken = HashSet::<_>::from_iter(taken);
         teams.push(cast.teams(edition, |name| taken.contains(name))?);
     }
-    Ok((editions, teams, refusals))
+    Ok((teams, refusals))
 }
 
 /// Says so here, and to the coordinator.

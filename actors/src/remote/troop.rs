@@ -91,7 +91,8 @@ impl Troop {
         }
         let post = Post { nats: nats.clone(), name: name.into(), run: run.clone() };
         // Resolving takes a while, and so may a local model's download.
-        let (editions, teams, refusals) = tokio::task::block_in_place(|| cast_all(&run.folder, &bundle, &mut cast))?;
+        let editions = tokio::task::block_in_place(|| Edition::thaw_all(&run.folder, &bundle.events))?;
+        let (teams, refusals) = tokio::task::block_in_place(|| cast_all(&editions, &bundle, &mut cast))?;
         for (kind, (variant, why)) in &refusals {
             refuse(&post, variant, kind, why).await;
         }
