@@ -97,6 +97,16 @@ fn a_template_is_bounded_in_work_output_and_depth() {
         (looped("{% set n.v = [n.v, n.v] %}"), "1000000 items"),
         (looped("{% set n.v = [n.v] %}"), "200 levels"),
         (looped("{% set n.v = n %}"), "200 levels"),
+        (
+            "{% macro m(n, a) %}{{ m(n - 1, [a, a]) if n else a ~ '' }}{% endmacro %}{{ m(40, 1) }}".into(),
+            "1000000 items",
+        ),
+        (
+            "{% for a in [1] recursive %}{{ loop([[a, a]]) if loop.depth < 40 else a ~ '' }}{% endfor %}".into(),
+            "1000000 items",
+        ),
+        (format!("{{% set a = 1 %}}{}{{{{ a ~ '' }}}}", "{% set a, b = [a, a], 1 %}".repeat(40)), "1000000 items"),
+        (format!("{{% with a = 1{} %}}{{{{ a ~ '' }}}}{{% endwith %}}", ", a = [a, a]".repeat(40)), "1000000 items"),
         ("{% macro again() %}{{ again() }}{% endmacro %}{{ again() }}".into(), "recursion limit"),
         (format!("{{{{ {} }}}}", "(".repeat(100_000)), "recursion limit"),
         (format!("{{{{ 1{} }}}}", "+1".repeat(100_000)), "500 operators"),
@@ -114,11 +124,14 @@ fn the_bounds_change_nothing_that_a_template_says() {
         "{{% set n = namespace(all=[]) %}}{{% set hint = task.hint %}}{{% for i in range(2) %}}\
          {{% set n.all = n.all + [i] -%}} \n {{% endfor %}}{{{{ n.all | tojson(indent=1) }}}}{{{{ hint | default('!') }}}}\
          {{% set m = 2 * 3 %}}{{{{ -m * (1 + 2 * 1) * 2 // 4 + 1 }}}}{{{{ ('é' * 2) | upper if m else 0 }}}}\
+         {{% macro each(all, gap=['-', '+'][1], unset=none) %}}{{% for k, v in all | items %}}{{{{ caller(k, v) }}}}\
+         {{{{ gap }}}}{{% else %}}none{{% endfor %}}{{% endmacro %}}{{% with one = 1, two = dict(b=2) %}}\
+         {{% call(key, value) each(two) %}}{{{{ key }}}}{{{{ value + one }}}}{{% endcall %}}{{% endwith %}}\
          {{% raw %}}{{% set a = 1 %}}{{% endraw %}}{{{{ [{}] | length }}}}",
         listed(2000, |n| format!("{{'n': -{n}}}"))
     ));
     capped(&project, "run").exits(0);
-    assert_eq!(project.column("/output"), json!(["[\n 0,\n 1\n]!-8ÉÉ{% set a = 1 %}2000"]));
+    assert_eq!(project.column("/output"), json!(["[\n 0,\n 1\n]!-8ÉÉb3+{% set a = 1 %}2000"]));
 }
 
 #[test]

@@ -182,6 +182,11 @@ mod tests {
             ("number: none", "4", None),
             ("number: '3,5'", "5", None),
             ("number: 4", "no idea", Some(0.0)),
+            ("number: 1200000", "about **1.2** million.", Some(1.0)),
+            ("number: 1.2", "1.2 million", Some(1.0)),
+            ("number: 1.2 million", "1,200,000", Some(1.0)),
+            ("number: 1.2 million", "1.2 billion", Some(0.0)),
+            ("number: 1.2 million", "1.2", Some(0.0)),
         ] {
             assert_eq!(check(spec, output), score, "{spec} on {output:?}");
         }

@@ -50,7 +50,9 @@ impl TextRule {
             Self::Number(template) => {
                 let mark = scope.decimal_mark_of(&target);
                 let expected = Number::target(&target, mark).map_err(|problem| problem.at(template.origin()))?;
-                match Number::last_in(output) {
+                // `5 million` also answers a question that asks for millions with 5.
+                let scaled = Number::last_scaled_in(output);
+                match Number::last_in(output).filter(|found| *found == expected || scaled.is_none()).or(scaled) {
                     Some(found) => (found == expected, format!("expected {expected}, found {found}")),
                     None => (false, format!("expected {expected}, found no number")),
                 }

@@ -3,7 +3,7 @@
 use super::{
     Fields, MAX_TASK_BYTES, Marks, decimals::Evidence, formats::Sink, header, normal_name, row_problem, task_too_large,
 };
-use crate::Problem;
+use crate::{Problem, graders::Number};
 use csv::{ReaderBuilder, StringRecord, StringRecordsIntoIter};
 use std::{borrow::Cow, collections::HashSet};
 
@@ -16,13 +16,20 @@ pub fn read(name: &str, text: &str, columns: &[String], sink: &mut Sink) -> Resu
     let text = if text.contains('\n') { Cow::Borrowed(text) } else { text.replace('\r', "\n").into() };
     let Some(table) = Table::new(name, text.trim_end_matches('\u{1a}'), columns)? else { return Ok(()) };
     let evidence = table.evidence();
-    let has_even_rows = table.rows().take(20).any(|row| row.len() == table.names.len());
-    for row in table.rows() {
-        let is_long = row.len() > table.names.len();
-        // An empty last column would hide that `1,234` has become two cells.
-        if row.iter().skip(table.names.len()).any(|cell| !cell.trim().is_empty())
-            || (is_long && has_even_rows && table.separator == b',' && has_cut_number(&row))
-        {
+    let usual_length = table.rows().take(20).filter(|row| !has_cut_number(row)).map(|row| row.len()).max();
+    let mut rows = table.rows().peekable();
+    while let Some(row) = rows.next() {
+        if rows.peek().is_none() && table.is_total(&row) {
+            break;
+        }
+        // A last column that is empty or left out would hide that `1,234` has become two cells.
+        let may_be_cut = table.separator == b',' && usual_length.is_some_and(|usual| row.len() > usual);
+        if may_be_cut && has_cut_number(&row) {
+            let problem =
+                row_problem(name, table.line_of(&row), "more cells than other rows, and a comma may cut a number");
+            return Err(problem.help("put quotes around the number or, if it is two, give every row all of its commas"));
+        }
+        if row.iter().skip(table.names.len()).any(|cell| !cell.trim().is_empty()) {
             let counts = format_args!("{} cells, but the header has {}", row.len(), table.names.len());
             let help = format_args!(
                 "put quotes around a cell that holds {:?}, with no space before the first",
@@ -98,6 +105,22 @@ impl<'a> Table<'a> {
         rows.filter(move |row| filled(row) > 0 && !is_rule(row) && !is_header(row))
     }
 
+    /// Whether the last row is labelled as a total, and one of its cells adds up those above it.
+    fn is_total(&self, last: &StringRecord) -> bool {
+        let label = last.iter().map(str::trim).find(|cell| !cell.is_empty()).unwrap_or_default();
+        let label = label.trim_end_matches(':').to_lowercase();
+        if !["total", "totals", "grand total", "sum"].contains(&label.as_str()) {
+            return false;
+        }
+        let (mut sums, mut count) = (vec![0.0; last.len()], 0);
+        for row in self.rows() {
+            sums.iter_mut().zip(&row).for_each(|(sum, cell)| *sum += amount(cell));
+            count += 1;
+        }
+        // The sums take in the last row too.
+        count > 2 && sums.iter().zip(last).any(|(sum, cell)| (sum - 2.0 * amount(cell)).abs() < 1e-9 * sum.abs())
+    }
+
     /// For each column. Between commas, `"3,5"` is as likely a list as a number, so nothing is concluded there.
     fn evidence(&self) -> Vec<Evidence> {
         if self.separator == b',' {
@@ -129,6 +152,10 @@ impl<'a> Table<'a> {
 
 fn line_at(text: &str, offset: usize) -> u64 {
     text[..offset].matches('\n').count() as u64 + 1
+}
+
+fn amount(cell: &str) -> f64 {
+    Number::last_in(cell).map_or(0.0, Number::real)
 }
 
 fn has_cut_number(row: &StringRecord) -> bool {
@@ -201,10 +228,22 @@ mod tests {
     }
 
     #[test]
+    fn a_last_row_that_adds_up_the_others_is_no_task() {
+        let table = "input,n\na,0.1\nb,\"1,200.2\"\n";
+        assert_eq!(rows(&format!("{table},\nTotal:,\"$1,200.30\"\n")), rows(table));
+        for task in ["total,7\n", "c,1200.3\n", "total,1200.3\nc,1\n"] {
+            assert!(rows(&format!("{table}{task}")).unwrap().contains(task.split(',').next().unwrap()), "{task}");
+        }
+    }
+
+    #[test]
     fn a_table_that_could_be_misread_is_refused() {
+        let cut = "t.csv, line 3: more cells than other rows, and a comma may cut a number";
         assert_eq!(rows("input\na, b\n"), Err("t.csv, line 2: 2 cells, but the header has 1".into()));
         assert_eq!(rows("input\r\n\r\na, b\r\n"), Err("t.csv, line 3: 2 cells, but the header has 1".into()));
-        assert_eq!(rows("input,n,note\na,1,\nb,1,234,\n"), Err("t.csv, line 3: 4 cells, but the header has 3".into()));
+        assert_eq!(rows("input,n,note\na,1,\nb,1,234,\n"), Err(cut.into()));
+        assert_eq!(rows("input,n,note\na,1\nb,1,234\n"), Err(cut.into()));
+        assert!(rows("input,n,note\na,1,\nb,1,234\n").is_ok());
         assert_eq!(rows("input,Input\na,b\n"), Err("t.csv has two columns named `input`".into()));
         assert_eq!(rows("input\n\"a\nb\nc\n"), Err("t.csv, line 2: a quoted cell does not end at its quote".into()));
         assert_eq!(rows("input\tn\n\"Hi\" she said\t1\n").as_deref(), Ok(r#"[{"input":"\"Hi\" she said","n":"1"}]"#));

@@ -30,10 +30,9 @@ pub fn guarded(source: &str) -> Result<String, Error> {
             return Err(over(format_args!("{MOST_TOKENS} tokens")));
         }
         // After the assignment, so that a namespace that now holds itself is found too. In a list, text costs no fuel.
-        if matches!(token, Token::BlockEnd)
-            && let Some(name) = assigned(&tag)
-        {
-            insertions.push((end, format!(" %}}{{% if [{name}]|weighed %}}{{% endif ")));
+        if matches!(token, Token::BlockEnd) {
+            let weighing = |name| (end, format!(" %}}{{% if [{name}]|weighed %}}{{% endif "));
+            insertions.extend(assigned(&tag).into_iter().map(weighing));
         }
         multiplies |= matches!(token, Token::Mul);
         match token {
@@ -79,14 +78,44 @@ fn with_insertions(source: &str, mut insertions: Vec<Insertion>) -> String {
     text + &source[copied..]
 }
 
-/// The name, if `tag` assigns to one.
-fn assigned(tag: &[Token]) -> Option<String> {
-    use Token::{Assign, Dot, Ident};
+/// The names that `tag` gives values to.
+fn assigned(tag: &[Token]) -> Vec<String> {
+    use Token::*;
+    let names_before = |is_end: fn(&Token) -> bool| {
+        let targets = tag.iter().position(is_end).map_or(&[][..], |end| &tag[1..end]);
+        targets
+            .iter()
+            .filter_map(|token| if let Ident(name) = token { Some((*name).to_owned()) } else { None })
+            .collect()
+    };
     match tag {
-        [Ident("set"), Ident(name), Assign, ..] => Some((*name).to_owned()),
-        [Ident("set"), Ident(space), Dot, Ident(name), Assign, ..] => Some(format!("{space}.{name}")),
-        _ => None,
+        [Ident("set"), Ident(space), Dot, Ident(name), Assign, ..] => vec![format!("{space}.{name}")],
+        // A block that is set, perhaps through a filter, is text.
+        [Ident("set"), Ident(_), Pipe, ..] => Vec::new(),
+        [Ident("set"), ..] => names_before(|token| matches!(token, Assign)),
+        [Ident("for"), ..] => names_before(|token| matches!(token, Ident("in"))),
+        [Ident("with"), list @ ..]
+        | [Ident("macro"), Ident(_), ParenOpen, list @ ..]
+        | [Ident("call"), ParenOpen, list @ ..] => parameters(list),
+        _ => Vec::new(),
     }
+}
+
+/// The names in `a, b = value, …`, up to a bracket that closes the list.
+fn parameters(list: &[Token]) -> Vec<String> {
+    use Token::*;
+    let (mut names, mut depth, mut starts_an_item) = (Vec::new(), 0, true);
+    for token in list {
+        match token {
+            Ident(name) if starts_an_item => names.push((*name).to_owned()),
+            ParenOpen | BracketOpen | BraceOpen => depth += 1,
+            ParenClose if depth == 0 => break,
+            ParenClose | BracketClose | BraceClose => depth -= 1,
+            _ => {}
+        }
+        starts_an_item = depth == 0 && matches!(token, Comma);
+    }
+    names
 }
 
 /// A long literal list or map is no chain.

@@ -2,13 +2,19 @@
 
 mod target;
 
-use regex::Regex;
+use regex::{Captures, Regex};
 use std::{fmt, sync::LazyLock};
 
 /// What may stand between groups of three digits: a comma, LaTeX's three spellings, an apostrophe or a space.
 const GROUPING: [&str; 10] = [" ", "{,}", ",\\!", "\\,", ",", "'", "’", "\u{a0}", "\u{2009}", "\u{202f}"];
 
+const CURRENCY_SIGNS: [char; 5] = ['$', '€', '£', '¥', '₹'];
+
 const MINUS: [char; 7] = ['-', '−', '–', '‐', '‑', '‒', '－'];
+
+/// Words that multiply the number before them, with their powers of ten.
+const SCALES: [(&str, u8); 6] =
+    [("thousand", 3), ("lakh", 5), ("million", 6), ("crore", 7), ("billion", 9), ("trillion", 12)];
 
 static NUMBER: LazyLock<Regex> = LazyLock::new(|| {
     let grouping = GROUPING.map(regex::escape).join("|");
@@ -28,12 +34,7 @@ pub enum Number {
 
 impl Number {
     pub fn last_in(text: &str) -> Option<Self> {
-        // An exponent, as in `24 m^2`, is not the answer.
-        let starts = NUMBER
-            .find_iter(text)
-            .map(|found| found.start())
-            .filter(|start| !text[..*start].trim_end_matches(['{', '-']).ends_with('^'));
-        let last = NUMBER.captures_at(text, starts.last()?)?;
+        let last = last_match(text)?;
         let mut before = &text[..last.get(0)?.start()];
         let (mut digits, is_whole_match) = ungroup(last.name("value").or(last.name("top"))?.as_str());
         let ends_a_word = |text: &str| text.ends_with(|c: char| c.is_alphanumeric() || matches!(c, '.' | ')'));
@@ -43,7 +44,7 @@ impl Number {
             (digits, before) = (format!("0.{digits}"), rest);
         }
         // A dash straight after a word or a number joins or subtracts: `3-5`, `COVID-19`.
-        let sign = before.trim_end_matches(['$', '€', '£', '¥', '₹', '\\']).strip_suffix(MINUS);
+        let sign = before.trim_end_matches(|c| CURRENCY_SIGNS.contains(&c) || c == '\\').strip_suffix(MINUS);
         // The whole part of a mixed number, such as `1 1/2`.
         let whole = last
             .name("over")
@@ -64,12 +65,30 @@ impl Number {
         }
     }
 
-    fn real(self) -> f64 {
+    /// The last number times the word after it, if it has one, as `1.2 million` does.
+    pub fn last_scaled_in(text: &str) -> Option<Self> {
+        let after = text[last_match(text)?.get(0)?.end()..].trim_start_matches([' ', '\u{a0}', '*']);
+        let word = after.split(|c: char| !c.is_alphabetic()).next()?;
+        let (_, power) = SCALES.iter().find(|(name, _)| word.eq_ignore_ascii_case(name))?;
+        // By way of text, since 1.1 times a million is not 1100000 in floats.
+        format!("{}e{power}", Self::last_in(text)?).parse().map(Self::Real).ok()
+    }
+
+    pub(crate) fn real(self) -> f64 {
         match self {
             Self::Whole(whole) => whole as f64,
             Self::Real(real) => real,
         }
     }
+}
+
+fn last_match(text: &str) -> Option<Captures<'_>> {
+    // An exponent, as in `24 m^2`, is not the answer.
+    let starts = NUMBER
+        .find_iter(text)
+        .map(|found| found.start())
+        .filter(|start| !text[..*start].trim_end_matches(['{', '-']).ends_with('^'));
+    NUMBER.captures_at(text, starts.last()?)
 }
 
 /// The digits without their grouping, and `true`. If the groups are not threes, it is a list: its last item, and `false`.

@@ -1,6 +1,6 @@
 //! Reads the number that a grader expects, and refuses one that could mean two things.
 
-use super::{MINUS, NUMBER, Number, ungroup};
+use super::{CURRENCY_SIGNS, MINUS, NUMBER, Number, ungroup};
 use crate::{
     Problem,
     tasks::{DecimalMark, INVISIBLE},
@@ -44,7 +44,7 @@ impl Number {
             }
         };
         let text = text.trim();
-        let last = DIGITS.find_iter(text).last().zip(Self::last_in(text));
+        let last = DIGITS.find_iter(text).last().zip(Self::last_scaled_in(text).or_else(|| Self::last_in(text)));
         let Some((digits, number)) = last else {
             let problem = Problem::new(format_args!("the grader's target has no number: {:?}", shown()));
             return Err(problem.help("write the number in digits, or use `equals`"));
@@ -57,6 +57,9 @@ impl Number {
         }
         let (before, after) = (&text[..digits.start()], &text[digits.end()..]);
         let is_bare = !before.contains(char::is_alphanumeric) && !after.contains(char::is_alphanumeric);
+        if may_be_scale(before, after) {
+            return Err(unclear("if its letters multiply it, write it out, as in `5000`; if not, leave them out"));
+        }
         // In a sentence, a space may just as well stand between two numbers.
         let last_word = digits.as_str().rsplit(' ').next().unwrap_or_default();
         if !(is_one_number(digits.as_str()) || (!is_bare && is_one_number(last_word))) || before == "," {
@@ -85,6 +88,18 @@ impl Number {
 
 fn is_one_number(digits: &str) -> bool {
     NUMBER.find(digits).is_some_and(|found| found.len() == digits.len() && ungroup(digits).1)
+}
+
+/// `5k` may be 5000 or a distance. After a currency's sign, `m` and a letter behind a space are no units either.
+fn may_be_scale(before: &str, after: &str) -> bool {
+    let letters = after.trim_start().split(|c: char| !c.is_alphabetic()).next().unwrap_or_default();
+    let is_money = before.trim_end().ends_with(CURRENCY_SIGNS);
+    match letters {
+        "bn" | "mn" | "mln" | "Mio" => true,
+        "k" | "K" | "M" | "B" => is_money || after.starts_with(letters),
+        "m" | "b" | "MM" | "T" => is_money,
+        _ => false,
+    }
 }
 
 /// Such as `$`, `R$`, `kr.` or `EUR`, or nothing.
@@ -123,6 +138,12 @@ mod tests {
             ("-x = 3", "3"),
             ("Paris (3)", "3"),
             ("9*2=18", "18"),
+            ("$1.1 Million", "1100000"),
+            ("-CHF 3 thousand", "-3000"),
+            ("3 millionths", "3"),
+            ("300 K", "300"),
+            ("5m", "5"),
+            ("5km", "5"),
             ("in 2020 300", "300"),
             ("steps 1, 2\n#### 2,125", "2125"),
         ] {
@@ -133,7 +154,7 @@ mod tests {
     #[test]
     fn an_ambiguous_target_is_refused() {
         let targets = "3,5|3,5 kg|EUR 1.234,50|#### 3,5|,5|1 23|0,125|1.234.567|1_000|(3)|($3)|(3) €|(3 kg)|3-|- 3|\
-            2024-01-02|3/4/2024|04-Mar|12:30|3-5|2^10|1.5×10³|1½|#DIV/0!|Err:502|none";
+            2024-01-02|3/4/2024|04-Mar|12:30|3-5|2^10|1.5×10³|1½|#DIV/0!|Err:502|none|5k|1.2M|$5m|€3 B|2 bn";
         for target in targets.split('|') {
             assert!(Number::target(target, DecimalMark::Point).is_err(), "{target}");
         }
