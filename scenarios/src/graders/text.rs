@@ -51,8 +51,9 @@ impl TextRule {
                 let mark = scope.decimal_mark_of(&target);
                 let expected = Number::target(&target, mark).map_err(|problem| problem.at(template.origin()))?;
                 // `5 million` also answers a question that asks for millions with 5.
-                let scaled = Number::last_scaled_in(output);
-                match Number::last_in(output).filter(|found| *found == expected || scaled.is_none()).or(scaled) {
+                let meant =
+                    |(plain, scaled): (Number, Option<Number>)| scaled.filter(|_| plain != expected).unwrap_or(plain);
+                match Number::last_with_scale(output).map(meant) {
                     Some(found) => (found == expected, format!("expected {expected}, found {found}")),
                     None => (false, format!("expected {expected}, found no number")),
                 }

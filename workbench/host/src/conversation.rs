@@ -55,6 +55,10 @@ impl Conversations {
         locked(&self.0).contains_key(id)
     }
 
+    fn get(&self, id: &str) -> Option<Arc<Mutex<Conversation>>> {
+        locked(&self.0).get(id).cloned()
+    }
+
     pub fn close(&self, id: &str) {
         locked(&self.0).remove(id);
     }
@@ -96,8 +100,13 @@ impl Server {
         work: impl FnOnce(&mut Conversation) -> Answer<T>,
     ) -> Answer<T> {
         let entry = self.entry(channel)?;
-        let (id, unread) = (entry.id.clone(), Conversation::new(entry)?);
-        let shared = locked(&self.conversations.0).entry(id).or_insert_with(|| Arc::new(unread.into())).clone();
+        let shared = match self.conversations.get(&entry.id) {
+            Some(shared) => shared,
+            None => {
+                let (id, unread) = (entry.id.clone(), Conversation::new(entry)?);
+                locked(&self.conversations.0).entry(id).or_insert_with(|| Arc::new(unread.into())).clone()
+            }
+        };
         let mut open = locked(&shared);
         open.used = Instant::now();
         let done = self.catch_up(&mut open).and_then(|()| work(&mut open));
@@ -126,8 +135,7 @@ impl Server {
     }
 
     fn if_open(&self, id: &str, work: impl FnOnce(&mut Conversation)) {
-        let open = locked(&self.conversations.0).get(id).cloned();
-        if let Some(open) = open {
+        if let Some(open) = self.conversations.get(id) {
             work(&mut locked(&open));
         }
     }

@@ -34,7 +34,20 @@ pub enum Number {
 
 impl Number {
     pub fn last_in(text: &str) -> Option<Self> {
+        Self::read(text, &last_match(text)?)
+    }
+
+    /// The last number and, if a word follows it as in `1.2 million`, also the number times that.
+    pub fn last_with_scale(text: &str) -> Option<(Self, Option<Self>)> {
         let last = last_match(text)?;
+        let (number, after) = (Self::read(text, &last)?, &text[last.get(0)?.end()..]);
+        let word = after.trim_start_matches([' ', '\u{a0}', '*']).split(|c: char| !c.is_alphabetic()).next()?;
+        let scale = SCALES.iter().find(|(name, _)| word.eq_ignore_ascii_case(name));
+        // By way of text, since 1.1 times a million is not 1100000 in floats.
+        Some((number, scale.and_then(|(_, power)| format!("{number}e{power}").parse().map(Self::Real).ok())))
+    }
+
+    fn read(text: &str, last: &Captures) -> Option<Self> {
         let mut before = &text[..last.get(0)?.start()];
         let (mut digits, is_whole_match) = ungroup(last.name("value").or(last.name("top"))?.as_str());
         let ends_a_word = |text: &str| text.ends_with(|c: char| c.is_alphanumeric() || matches!(c, '.' | ')'));
@@ -63,15 +76,6 @@ impl Number {
             }
             None => digits.parse().map(Self::Whole).or_else(|_| digits.parse().map(Self::Real)).ok(),
         }
-    }
-
-    /// The last number times the word after it, if it has one, as `1.2 million` does.
-    pub fn last_scaled_in(text: &str) -> Option<Self> {
-        let after = text[last_match(text)?.get(0)?.end()..].trim_start_matches([' ', '\u{a0}', '*']);
-        let word = after.split(|c: char| !c.is_alphabetic()).next()?;
-        let (_, power) = SCALES.iter().find(|(name, _)| word.eq_ignore_ascii_case(name))?;
-        // By way of text, since 1.1 times a million is not 1100000 in floats.
-        format!("{}e{power}", Self::last_in(text)?).parse().map(Self::Real).ok()
     }
 
     pub(crate) fn real(self) -> f64 {
