@@ -1,15 +1,14 @@
 //! The commands that carry trials out.
 
-use crate::worker::Nats;
 use crate::{
     exit::{Exit, Failure},
     progress::{LONGEST_SILENCE, Progress},
     results::{self, count},
     terminal::Terminal,
+    worker::Nats,
 };
 use rustix::process::Signal;
-use std::path::PathBuf;
-use std::{io::Write, sync::Arc};
+use std::{io::Write, path::PathBuf, sync::Arc};
 use tokio::{
     runtime::Runtime,
     signal::unix::{SignalKind, signal},

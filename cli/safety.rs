@@ -4,8 +4,10 @@ use crate::{
     exit::{Exit, Failure, json_line},
     inspect::RunName,
 };
-use std::path::PathBuf;
-use std::{io::Write, path::Path};
+use std::{
+    io::Write,
+    path::{Path, PathBuf},
+};
 use troupe_journal::Error;
 use troupe_policy::Setting;
 use troupe_scenarios::read_text;

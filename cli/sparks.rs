@@ -1,11 +1,10 @@
 //! The commands that list, check, explain and fuse sparks.
 
-use crate::scenario::Scenario;
 use crate::{
     exit::{Exit, Failure, json_line},
-    launch,
-    launch::Manner,
+    launch::{self, Manner},
     results::table,
+    scenario::Scenario,
 };
 use serde_json::json;
 use std::{

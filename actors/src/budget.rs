@@ -46,7 +46,7 @@ pub struct Reservation<'a> {
 }
 
 /// What a call cost, and what it used.
-type Bill = Option<(f64, Option<Usage>)>;
+pub type Bill = Option<(f64, Option<Usage>)>;
 
 impl Budget {
     pub fn new(cap: f64, spent: f64) -> Self {

@@ -4,7 +4,7 @@ use crate::{context::Context, queue::Ticket, recording::locked};
 use serde_json::{Value as Json, json};
 use std::{collections::HashMap, sync::Mutex, time::Instant};
 use troupe_scenarios::Agent;
-use troupe_session::{Finish, Message, Part, Place, Reply, Row, ToolCall, ToolResult, Turn};
+use troupe_session::{Finish, Message, Part, Place, Reply, Row, ToolCall, ToolResult, Turn, TurnKey};
 use troupe_telemetry::{Array, Kind, Operation, Value, has_content, measure_call};
 
 type Attributes = Vec<(&'static str, Value)>;
@@ -26,8 +26,8 @@ pub struct Open<'a> {
     started: Instant,
 }
 
-fn of_turn(place: &Place) -> Place {
-    Place { turn: place.turn.clone(), call: u32::MAX }
+fn of_turn(turn: &TurnKey) -> Place {
+    Place { turn: turn.clone(), call: u32::MAX }
 }
 
 impl Spans {
@@ -93,10 +93,8 @@ impl Context {
             ("troupe.sparks", Value::Array(sparks)),
         ];
         about.extend(stage.map(|stage| ("troupe.stage", stage.to_string().into())));
-        let (place, parent) = (
-            Place { turn: turn.key.clone(), call: u32::MAX },
-            turn.delegation.as_ref().map(|delegation| delegation.parent.clone()),
-        );
+        let (place, parent) =
+            (of_turn(&turn.key), turn.delegation.as_ref().map(|delegation| delegation.parent.clone()));
         Some(spans.open("invoke_agent", &turn.agent, Kind::Internal, place, parent, about).into())
     }
 
@@ -106,7 +104,7 @@ impl Context {
             &agent.model,
             Kind::Client,
             place.clone(),
-            Some(of_turn(place)),
+            Some(of_turn(&place.turn)),
             Vec::new(),
         );
         span.operation.text("gen_ai.provider.name", &agent.provider.name).text("gen_ai.request.model", &agent.model);
@@ -123,7 +121,7 @@ impl Context {
             &call.name,
             Kind::Internal,
             place.clone(),
-            Some(of_turn(place)),
+            Some(of_turn(&place.turn)),
             Vec::new(),
         );
         span.operation

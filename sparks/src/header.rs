@@ -1,6 +1,6 @@
 //! A spark's header, in any of its spellings: flat lines, JSON, or a skill's front matter.
 
-use crate::{FileScope, ParseError, strict_json};
+use crate::{FileScope, ParseError, json_cause, strict_json};
 use serde::Deserialize;
 use serde_json::{Map, Value};
 use std::collections::HashSet;
@@ -62,8 +62,7 @@ fn json_fields(lines: &Lines) -> Result<Map<String, Value>, ParseError> {
     let text = Vec::from_iter(lines.iter().map(|(_, line)| *line)).join("\n");
     strict_json(&text).and_then(serde_json::from_value).map_err(|error| {
         let line = lines.get(error.line().saturating_sub(1)).map_or(1, |(number, _)| *number);
-        let said = error.to_string();
-        let cause = said.rsplit_once(" at line ").map_or(&*said, |(cause, _)| cause);
+        let cause = json_cause(&error);
         let help = "give each key once, and look for a missing quote, or a comma too many or too few";
         ParseError::new(line, format!("the header is not a JSON object: {cause}"), help)
     })

@@ -15,6 +15,12 @@ pub fn strict_json(text: &str) -> serde_json::Result<Value> {
     json.end().map(|()| value)
 }
 
+/// What `error` says without its line and column, which count from a piece of the file and not from its start.
+pub fn json_cause(error: &serde_json::Error) -> String {
+    let said = error.to_string();
+    said.rsplit_once(" at line ").map_or(&*said, |(cause, _)| cause).to_owned()
+}
+
 #[derive(Clone, Copy)]
 struct Strict<'a> {
     depth: usize,

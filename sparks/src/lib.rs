@@ -10,7 +10,7 @@ mod spark;
 mod stack;
 
 pub use bundled::BUNDLED;
-pub use json::strict_json;
+pub use json::{json_cause, strict_json};
 pub use permissions::{FileScope, Use};
 pub use phase::Phase;
 pub use selection::Selection;

@@ -89,9 +89,7 @@ async fn hold(
     match released.await {
         // A key that one worker lacks is no reason to stop the others.
         Ok(Release::Ended(crate::admission::Ending::Barred(_) | crate::admission::Ending::GivenUp(_))) => {}
-        Ok(Release::Ended(ending)) => {
-            permit.iter_mut().zip([ending]).for_each(|(permit, ending)| permit.ending = ending)
-        }
+        Ok(Release::Ended(ending)) if let Some(permit) = &mut permit => permit.ending = ending,
         Ok(Release::Billed(Some((cost, usage)))) => {
             reservation.into_iter().for_each(|reservation| reservation.settle(cost, usage))
         }

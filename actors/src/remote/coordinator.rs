@@ -30,7 +30,6 @@ const RENEWAL: Duration = Duration::from_secs(3);
 
 pub struct Coordinator {
     pub(super) post: Post,
-    bundle: Hash,
     pub(super) endpoints: HashMap<Digest, Arc<Endpoint>>,
     /// Whether a worker has been at a trial since the offer was last renewed.
     is_served: AtomicBool,
@@ -90,7 +89,6 @@ impl Coordinator {
             refused: Mutex::default(),
             understudies: Mutex::default(),
             tasks: Mutex::default(),
-            bundle,
             kinds,
             parcel,
         });
@@ -154,7 +152,7 @@ impl Coordinator {
 
     fn route(&self, request: &[u8], responder: troupe_nats::Responder) {
         let (trial, lease, is_current, wish) = match codec::decode(request) {
-            Ok(Request::Trial { trial, lease, bundle, wish }) => (trial, lease, bundle == self.bundle, wish),
+            Ok(Request::Trial { trial, lease, bundle, wish }) => (trial, lease, bundle == self.offer.bundle, wish),
             Ok(Request::Refusal { worker, variant, kind, why }) => {
                 locked(&self.refused).insert(kind);
                 self.post.run.host.notify(Notice::Workers(&format!("The worker {worker} cannot run {variant}: {why}")));

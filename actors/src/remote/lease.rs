@@ -184,6 +184,15 @@ impl Lease {
         Err("the trial has gone to another worker".into())
     }
 
+    /// Nothing is paid for until the coordinator has all that came before, so a worker that is fenced off pays for nothing.
+    pub async fn flush(&self) -> Result<(), Error> {
+        self.settle(false).await
+    }
+
+    pub fn is_finished(&self) -> bool {
+        locked(&self.book).row.status != troupe_session::Status::Running
+    }
+
     /// Waits until the coordinator has all that was appended, on its disk if `sync`.
     async fn settle(&self, sync: bool) -> Result<(), Error> {
         let all = {
@@ -241,16 +250,5 @@ impl Log for Leased {
 
     fn row(&self) -> Row {
         locked(&self.0.book).row.clone()
-    }
-}
-
-impl Lease {
-    /// Nothing is paid for until the coordinator has all that came before, so a worker that is fenced off pays for nothing.
-    pub async fn flush(&self) -> Result<(), Error> {
-        self.settle(false).await
-    }
-
-    pub fn is_finished(&self) -> bool {
-        locked(&self.book).row.status != troupe_session::Status::Running
     }
 }

@@ -1,11 +1,11 @@
 //! What a coordinator and its workers say to each other. Both sides are the same version of troupe.
 
-use crate::admission::Ending;
+use crate::{admission::Ending, budget::Bill};
 use serde::{Deserialize, Serialize};
 use std::collections::HashMap;
 use troupe_journal::{Hash, codec};
 use troupe_scenarios::{Digest, Price};
-use troupe_session::{Cell, Event, Question, Response, Text, TrialId, Usage};
+use troupe_session::{Cell, Event, Question, Response, Text, TrialId};
 
 pub const VERSION: &str = env!("CARGO_PKG_VERSION");
 
@@ -94,7 +94,7 @@ pub enum Need {
 pub enum Release {
     Ended(Ending),
     /// Without a bill, the reservation is charged in full.
-    Billed(Option<(f64, Option<Usage>)>),
+    Billed(Bill),
     Done,
 }
 
@@ -137,9 +137,7 @@ pub struct Assignment {
 }
 
 pub fn encoded(value: &impl Serialize) -> Vec<u8> {
-    let mut bytes = Vec::with_capacity(1024);
-    let _ = codec::encode(value, &mut bytes);
-    bytes
+    codec::encoded(value).unwrap_or_default()
 }
 
 /// Those that a worker can have written. A person's answer may come between them at any time.

@@ -124,9 +124,7 @@ impl Store {
     }
 
     pub fn put_value(&self, value: &impl Serialize) -> io::Result<Hash> {
-        let mut bytes = Vec::new();
-        codec::encode(value, &mut bytes)?;
-        self.put(&bytes[..])
+        self.put(&codec::encoded(value)?[..])
     }
 
     pub fn get_value<T: DeserializeOwned>(&self, hash: Hash) -> io::Result<T> {

@@ -104,6 +104,12 @@ pub enum Approval {
     Unattended,
 }
 
+impl Approval {
+    pub fn is_yes(self) -> bool {
+        matches!(self, Self::Once | Self::Session | Self::Remembered)
+    }
+}
+
 /// Something that only a person can say.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct Question {
@@ -132,7 +138,6 @@ pub struct Response {
 
 impl Decision {
     pub fn permits(&self) -> bool {
-        self.level == Level::Allow
-            || matches!(self.approval, Some(Approval::Once | Approval::Session | Approval::Remembered))
+        self.level == Level::Allow || self.approval.is_some_and(Approval::is_yes)
     }
 }

@@ -15,7 +15,7 @@ use std::{
     io::{ErrorKind, Read},
     path::Path,
 };
-use troupe_sparks::strict_json;
+use troupe_sparks::{json_cause, strict_json};
 
 const PIECE: usize = 1 << 20;
 
@@ -121,8 +121,7 @@ impl<R: Read> Window<'_, R> {
     }
 
     fn refused(&self, error: &serde_json::Error) -> Problem {
-        let said = error.to_string();
-        let cause = said.rsplit_once(" at line ").map_or(&*said, |(cause, _)| cause);
+        let cause = json_cause(error);
         match error.is_data() {
             true => row_problem(self.name, self.place.0 + error.line() as u64 - 1, cause),
             false => self.malformed(cause, (error.line(), error.column())),

@@ -154,15 +154,15 @@ impl Catalog {
         old.into_iter().flat_map(|old| old.listings().chain([key(b'e', &old.id)])).for_each(|key| batch.remove(key));
         if let Some(new) = new {
             // Enough for the usual filter, with no look at the entry.
-            let listed = sled::IVec::from(encoded(&(&new.id, new.is_root, new.is_chat, &new.project))?);
+            let listed = sled::IVec::from(codec::encoded(&(&new.id, new.is_root, new.is_chat, &new.project))?);
             new.listings().for_each(|key| batch.insert(key, listed.clone()));
-            batch.insert(key(b'e', &new.id), encoded(new)?);
+            batch.insert(key(b'e', &new.id), codec::encoded(new)?);
         }
         Ok(self.tree.apply_batch(batch)?)
     }
 
     pub fn put_run(&self, run: &RunEntry) -> io::Result<()> {
-        Ok(self.tree.insert(run_key(run), encoded(run)?).map(drop)?)
+        Ok(self.tree.insert(run_key(run), codec::encoded(run)?).map(drop)?)
     }
 
     pub fn remove_run(&self, run: &RunEntry) -> io::Result<()> {
@@ -245,9 +245,4 @@ fn run_key(run: &RunEntry) -> Vec<u8> {
 
 fn of_project(project: &Path) -> Vec<u8> {
     [&b"p"[..], &Digest::of(project.as_os_str().as_encoded_bytes()).0.to_be_bytes()].concat()
-}
-
-fn encoded(value: &impl Serialize) -> io::Result<Vec<u8>> {
-    let mut bytes = Vec::new();
-    codec::encode(value, &mut bytes).map(|()| bytes)
 }

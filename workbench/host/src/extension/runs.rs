@@ -10,7 +10,7 @@ use crate::{
 use serde::Deserialize;
 use serde_json::json;
 use std::{
-    path::{Path, PathBuf},
+    path::PathBuf,
     sync::{
         Arc,
         atomic::{AtomicU64, Ordering::Relaxed},
@@ -18,7 +18,7 @@ use std::{
 };
 use troupe_actors::{Branch, Desk, Error, Host, Notice, Order, Resumption};
 use troupe_journal::{Reader, RunFolder};
-use troupe_scenarios::{Outline, Plan, Recipe};
+use troupe_scenarios::Plan;
 use troupe_session::TrialId;
 use troupe_views::{Export, Run, Summary};
 
@@ -65,7 +65,7 @@ impl Server {
     }
 
     pub(super) fn start(self: &Arc<Self>, Target { file, sets, .. }: Target) -> Answer {
-        let plan = load(&file.ok_or_else(|| Fault::invalid("give the scenario's `file`"))?, &sets)?;
+        let plan = Plan::read(&file.ok_or_else(|| Fault::invalid("give the scenario's `file`"))?, &sets)?;
         self.launch(None, move |host| troupe_actors::start(plan, None, host))
     }
 
@@ -80,8 +80,8 @@ impl Server {
         let (_, folder, _) = self.find(&target)?;
         let own = folder.thaw(Run::open(folder.clone())?.plans.pop().unwrap_or(1))?.recipe;
         let plan = target.file.map_or_else(
-            || load(&own.path(), &[own.sets.clone(), target.sets.clone()].concat()),
-            |file| load(&file, &target.sets),
+            || Plan::read(&own.path(), &[own.sets.clone(), target.sets.clone()].concat()),
+            |file| Plan::read(&file, &target.sets),
         )?;
         self.launch(Some(folder.clone()), move |host| troupe_actors::extend(folder, plan, host))
     }
@@ -154,7 +154,9 @@ impl Server {
             let usual = host.watcher.clone();
             let watcher = move |notice: Notice| {
                 let opened = if let Notice::Opened { folder, .. } = notice { Some(folder.clone()) } else { None };
-                usual.iter().zip([notice]).for_each(|(watcher, notice)| watcher(notice));
+                if let Some(watcher) = &usual {
+                    watcher(notice);
+                }
                 opened.into_iter().for_each(|folder| drop(early.send(Ok(folder))));
             };
             job(&Host { watcher: Some(Arc::new(watcher)), ..host.clone() })
@@ -163,8 +165,4 @@ impl Server {
         let session = self.catalog.run(&name)?.and_then(|run| run.session);
         Ok(json!({"run": name, "session": session.map(|id| format!("{}{id}", crate::channels::SESSION))}))
     }
-}
-
-fn load(file: &Path, sets: &[String]) -> Answer<Plan> {
-    Ok(Plan::new(Outline::new(Recipe::read(file, sets)?, None)?)?)
 }

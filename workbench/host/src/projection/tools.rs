@@ -78,8 +78,7 @@ impl Projection {
 
     pub(super) fn answered(&mut self, place: &Place, Response { approval, text }: &Response) {
         let Some(tool) = self.tools.iter_mut().find(|tool| tool.place == *place) else { return };
-        let (id, was, is_approved) =
-            (tool.id.clone(), tool.standing, matches!(approval, Approval::Once | Approval::Session));
+        let (id, was, is_approved) = (tool.id.clone(), tool.standing, approval.is_yes());
         match was {
             Standing::Questioned => {
                 tool.standing = Standing::Running;
@@ -125,12 +124,7 @@ impl Projection {
 
     /// Of an `approve` step.
     pub(super) fn responded(&mut self, place: &Place, response: &Response) {
-        self.returned(
-            place,
-            "approve",
-            matches!(response.approval, Approval::Once | Approval::Session),
-            &response.text,
-        );
+        self.returned(place, "approve", response.approval.is_yes(), &response.text);
     }
 
     pub(super) fn returned(&mut self, place: &Place, name: &str, success: bool, output: &str) {

@@ -76,7 +76,7 @@ export function Runs() {
         <Await for={runs}>
           {({ items, nextCursor }) => (
             <PagedTable
-              items={items.filter((run) => !run.session)}
+              items={items}
               next={nextCursor}
               keyOf={({ run }) => run}
               columns={{
