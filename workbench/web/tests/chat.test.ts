@@ -215,7 +215,30 @@ step("a long chat opens at its end, and loads its earlier turns without losing t
   );
   await region("Conversation").press("Home");
   await see(/^Question 1$/, ".request");
+});
+
+step("End and Home go the whole way through a long chat", async () => {
+  await region("Conversation").press("End");
+  await see(/^Question 205$/, ".request");
+  await region("Conversation").press("Home");
+  await see(/^Question 1$/, ".request");
+});
+
+step("a reader who scrolls up before a chat's first frame is not taken back to its end", async () => {
+  await link("Toolchain").click();
+  await see("Coding CLIs");
+  await lab.page.evaluate(() =>
+    new MutationObserver((_, observer) => {
+      const list = document.querySelector(".transcript");
+      if (!list?.textContent.includes("Question 205")) return;
+      observer.disconnect();
+      list.scrollTo(0, 0);
+    }).observe(document.body, { childList: true, subtree: true }),
+  );
+  await lab.page.goBack();
+  await see(/^Question [16]$/, ".request");
   await say("One more.");
+  await see(/^One more\.$/, ".request");
 });
 
 step("a session starts from a scenario's file", async () => {

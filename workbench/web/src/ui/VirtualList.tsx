@@ -27,6 +27,17 @@ interface Props<T> {
 const NEAR_TOP = 600;
 const places = new Map<string | undefined, { top: number; left: number }>();
 
+/** The browser would glide through a log, and stop at the first row on the way that is measured. */
+function jump(event: JSX.TargetedKeyboardEvent<HTMLElement>) {
+  const { key, target, currentTarget: log } = event;
+  const page = log.clientHeight * 0.9;
+  const top = { Home: -log.scrollHeight, End: log.scrollHeight, PageUp: -page, PageDown: page }[key];
+  // A field, or a block that scrolls, has its own use for these keys.
+  if (!top || !(target as Element).matches(".list, a, button, summary")) return;
+  event.preventDefault();
+  log.scrollBy({ top });
+}
+
 export function VirtualList<T>({
   label,
   items,
@@ -43,6 +54,14 @@ export function VirtualList<T>({
   const scroller = useRef<HTMLDivElement>(null);
   const [, setDraws] = useState(0);
   const redraw = () => setDraws((draws) => draws + 1);
+  const place = useRef({ top: 0, isAtEnd: !!keyOf && reveal !== 0 });
+  // The list notes each scroll of its own, so that any other is the reader's.
+  const scrollToFn: typeof elementScroll<HTMLDivElement> = (...how) => {
+    elementScroll(...how);
+    place.current.top = scroller.current?.scrollTop ?? 0;
+  };
+  // The browser tells of a scroll only in its next frame, and a log that is drawn before then would undo it.
+  if (keyOf && scroller.current?.scrollTop !== place.current.top) scroller.current?.dispatchEvent(new Event("scroll"));
   const options = {
     count: items.length,
     overscan: 8,
@@ -51,7 +70,7 @@ export function VirtualList<T>({
     getItemKey: useCallback((index: number) => keyOf?.(items[index]) ?? index, [items]),
     getScrollElement: () => scroller.current,
     onChange: redraw,
-    scrollToFn: elementScroll,
+    scrollToFn,
     observeElementRect,
     observeElementOffset,
     ...(keyOf && ({ anchorTo: "end" } as const)),
@@ -65,10 +84,9 @@ export function VirtualList<T>({
     if (scroller.current) sizes.observe(scroller.current);
     return () => sizes.disconnect();
   }, []);
-  const place = useRef({ top: 0, isAtEnd: !!keyOf && reveal !== 0 });
   useLayoutEffect(() => {
     list._willUpdate();
-    if (place.current.isAtEnd) scroller.current?.scrollTo({ top: scroller.current.scrollHeight });
+    if (place.current.isAtEnd) scrollToFn(scroller.current?.scrollHeight ?? 0, {}, list);
   });
   const scrolled = ({
     currentTarget: { scrollTop: top, scrollLeft: left, scrollHeight, clientHeight },
@@ -88,6 +106,7 @@ export function VirtualList<T>({
   }, [reveal, latest]);
   return (
     <div
+      onKeyDown={keyOf && jump}
       {...rest}
       class={`list ${rest.class ?? ""}`}
       ref={scroller}
