@@ -192,6 +192,17 @@ fn the_catalog_lists_every_run_by_page_and_is_rebuilt_when_it_is_lost() {
 }
 
 #[test]
+fn the_first_host_lists_runs_that_are_kept_outside_the_home_with_their_status() {
+    let project = Project::scripted("", "agents: {a: {model: fake/m}}\ntasks: [a]");
+    project.troupe(&["run", "s.yaml", "--out", "done"]).exits(0);
+    project.troupe(&["run", "s.yaml", "--out", "parked", "--set", "flow={sign: {approve: Go?}, execute: a}"]).exits(3);
+    let runs = project.host().extended().ask("troupe/runs", json!({}));
+    let mut statuses = Vec::from_iter(runs["items"].as_array().unwrap().iter().map(|run| run["status"].as_str()));
+    statuses.sort();
+    assert_eq!(statuses, [Some("completed"), Some("waiting")]);
+}
+
+#[test]
 fn runs_are_started_once_and_steered_and_one_from_the_command_line_takes_its_approval() {
     let scenario = "agents: {a: {model: fake/m}}\nflow: {plan: a, sign: {approve: Go on?}, execute: a}\ntasks: [go]\ngraders: {g: {contains: go}}";
     let project = Project::scripted("", scenario);

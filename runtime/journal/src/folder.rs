@@ -63,9 +63,14 @@ impl RunFolder {
         runs.into_iter().next().map(|(_, run)| run).ok_or_else(|| Error::NoSuchRun(name.to_owned()))
     }
 
+    /// Has a link to each run that is kept outside the home.
+    pub fn registry() -> Result<PathBuf, Error> {
+        Ok(Self::home()?.join("elsewhere"))
+    }
+
     /// Lets a run that is kept outside the home be found by its id, and as `latest`. A home that cannot be written is no fault.
     pub fn register(&self, id: &str) {
-        let Ok(links) = Self::home().map(|home| home.join("elsewhere")) else { return };
+        let Ok(links) = Self::registry() else { return };
         let known = links.read_dir().into_iter().flatten().flatten().map(|link| link.path());
         known
             .filter(|link| fs::read_link(link).is_ok_and(|target| target == self.0))
@@ -84,8 +89,7 @@ impl RunFolder {
 
     fn by_id() -> Result<Vec<(String, Self)>, Error> {
         let mut runs = Vec::new();
-        for folder in ["runs", "elsewhere"] {
-            let folder = Self::home()?.join(folder);
+        for folder in [Self::home()?.join("runs"), Self::registry()?] {
             let entries = match fs::read_dir(&folder) {
                 Err(error) if error.kind() == io::ErrorKind::NotFound => continue,
                 entries => entries.map_err(Error::at(&folder))?,

@@ -83,10 +83,13 @@ impl Server {
         }
         *surveyed = Some((Instant::now(), changed));
         let names = runs.read_dir().into_iter().flatten().flatten().map(|folder| folder.file_name());
-        let mut unknown = BTreeSet::from_iter(names);
+        let mut unknown = BTreeSet::from_iter(names.map(|name| runs.join(name)));
+        if is_first {
+            let links = links_in(&RunFolder::registry().unwrap_or_default());
+            unknown.extend(links.map(|(_, folder)| folder).filter(|folder| RunFolder::is_one(folder)));
+        }
         for run in self.catalog.all_runs().flatten() {
-            let is_there =
-                run.folder.parent() != Some(&runs) || unknown.remove(run.folder.file_name().unwrap_or_default());
+            let is_there = unknown.remove(&run.folder) || run.folder.parent() != Some(&runs);
             let has_grown = || {
                 run.is_live
                     || fs::metadata(run.folder.join("journal")).map_or(true, |journal| journal.len() != run.length)
@@ -95,18 +98,7 @@ impl Server {
                 self.update(&run.folder);
             }
         }
-        let elsewhere = links_in(&self.folder.join("elsewhere")).filter(|(link, _)| {
-            is_first
-                && !self
-                    .catalog
-                    .run(&link.file_name().unwrap_or_default().to_string_lossy())
-                    .is_ok_and(|run| run.is_some())
-        });
-        unknown
-            .into_iter()
-            .map(|name| runs.join(name))
-            .chain(elsewhere.map(|(_, folder)| folder))
-            .for_each(|folder| self.update(&folder));
+        unknown.iter().for_each(|folder| self.update(folder));
     }
 
     /// Brings the catalog and the open conversations up to the end of a folder's journal.
@@ -177,7 +169,7 @@ impl Server {
         tally.length = run.reader.extent().0;
         if known.as_ref() != Some(tally) {
             self.catalog.put_run(tally)?;
-            self.hub.publish(RUNS, &json!({"type": "troupe/runChanged", "run": tally}), None);
+            self.hub.publish(RUNS, &json!({"type": "troupe/runChanged", "run": summaries::run(tally)}), None);
         }
         cells.chunks(1000).for_each(|trials| {
             self.hub.publish(&grid, &json!({"type": "troupe/trialsChanged", "trials": trials}), None)
@@ -196,11 +188,8 @@ impl Server {
             (run.folder.thaw(*number)?, Setting::of(&run.reader.events(TrialId::RUN)?), run.folder.path().to_owned());
         let mut name = run.folder.name();
         if path.parent() != Some(&runs_folder()) {
-            // The link lets a catalog that is rebuilt find it again.
             let id = run.id.replace(|c: char| !c.is_ascii_alphanumeric(), "-");
             name = format!("{id}-{:.6}", Digest::of(path.as_os_str().as_encoded_bytes()).to_string());
-            let links = self.folder.join("elsewhere");
-            let _ = fs::create_dir_all(&links).and_then(|()| std::os::unix::fs::symlink(&path, links.join(&name)));
         }
         // A copy of a chat's folder must not pass for the chat.
         let names = setting.names.filter(|_| name == *run.id);
@@ -249,10 +238,11 @@ impl Server {
     }
 
     fn forget(&self, folder: &Path) -> Answer<()> {
-        let link = links_in(&self.folder.join("elsewhere")).find(|(_, target)| target == folder).map(|(link, _)| link);
-        link.iter().try_for_each(fs::remove_file)?;
-        let name = link.as_deref().unwrap_or(folder).file_name().unwrap_or_default().to_string_lossy();
-        let Some(run) = self.catalog.run(&name)?.filter(|run| run.folder == folder) else { return Ok(()) };
+        let run = match folder.parent() == Some(&runs_folder()) {
+            true => self.catalog.run(&folder.file_name().unwrap_or_default().to_string_lossy())?,
+            false => self.catalog.all_runs().flatten().find(|run| run.folder == folder),
+        };
+        let Some(run) = run.filter(|run| run.folder == folder) else { return Ok(()) };
         for (count, entry) in self.catalog.sessions_of(&run).enumerate() {
             let entry = entry?;
             self.catalog.replace(Some(&entry), None)?;

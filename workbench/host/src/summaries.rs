@@ -1,7 +1,7 @@
 //! The catalog's entries as clients see them.
 
 use crate::{
-    catalog::Entry,
+    catalog::{Entry, RunEntry},
     channels::{CHAT, SESSION},
     timestamp,
 };
@@ -54,6 +54,19 @@ pub fn trial(entry: &Entry) -> Value {
         "scores": Value::from_iter(entry.scores.iter().map(|(grader, score)| (&**grader, *score))),
         "dollars": entry.is_priced.then_some(entry.dollars),
     })
+}
+
+pub fn run(entry: &RunEntry) -> Value {
+    let mut run = json!(entry);
+    run["status"] = json!(match () {
+        () if entry.is_cancelled && entry.completed < entry.total => "cancelled",
+        () if entry.waiting > 0 => "waiting",
+        () if entry.is_live => "running",
+        () if entry.completed + entry.errored < entry.total => "paused",
+        () if entry.errored > 0 => "errored",
+        () => "completed",
+    });
+    run
 }
 
 pub fn file_uri(path: &Path) -> String {

@@ -144,7 +144,7 @@ impl Grid {
         } else {
             String::new()
         };
-        let title = format!(" {} · {} · {} {more}", text(&run["name"]), status(run), progress(run));
+        let title = format!(" {} · {} · {} {more}", text(&run["name"]), text(&run["status"]), progress(run));
         let table =
             Table::new(rows, [Length(task_width as u16)].into_iter().chain(columns.clone().map(|_| Length(COLUMN))));
         frame.render_widget(table.header(header.style(Style::new().bold())).block(Block::bordered().title(title)), top);
@@ -203,17 +203,6 @@ fn scores(variant: &Value) -> Line<'static> {
         text(&variant["name"]).bold(),
         format!("  {}/{}{all}", variant["trials"]["completed"], variant["trials"]["total"]).into(),
     ])
-}
-
-pub fn status(run: &Value) -> &'static str {
-    match () {
-        () if run["waiting"] != 0 => "waiting",
-        () if run["isLive"] == true => "running",
-        () if run["completed"] == run["total"] => "completed",
-        () if run["isCancelled"] == true => "cancelled",
-        () if run["errored"] != 0 => "errored",
-        () => "paused",
-    }
 }
 
 pub fn progress(run: &Value) -> String {

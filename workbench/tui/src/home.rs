@@ -85,12 +85,12 @@ impl Home {
             ])
         };
         let run = |run: &Value| {
-            let status = crate::grid::status(run);
+            let status = text(&run["status"]);
             Row::new([
                 Cell::from(text(&run["name"])),
                 text(&run["run"]).into(),
                 crate::grid::progress(run).into(),
-                Cell::from(status).fg(colour(status)),
+                Cell::from(status.clone()).fg(colour(&status)),
             ])
         };
         let tables = [

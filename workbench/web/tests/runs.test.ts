@@ -236,6 +236,21 @@ step("agents that work at once each keep their words under their own name", asyn
   await shoot("team");
 });
 
+step("a side branch is done as soon as it ends, and a debate's exchanges are numbered", async () => {
+  gate = closedGate();
+  await start("aside.yaml", {
+    agents: { slow: { model: "lab/slow" }, fast: { model: "lab/fast" } },
+    tasks: ["Confer."],
+    flow: { ponder: "slow", aside: { agent: "fast", copies: 2, rounds: 2, needs: [] } },
+  });
+  await lab.page.locator("a.mark").click();
+  for (const standing of ["aside: done", "ponder: running"]) await stage(standing);
+  await see("aside, exchange 2");
+  await shoot("aside");
+  gate.open();
+  await see("tokens in", ".ending");
+});
+
 step("sessions are searched and filtered", async () => {
   await link("Sessions").click();
   await lab.page.getByRole("row").nth(60).waitFor();

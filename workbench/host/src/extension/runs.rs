@@ -49,13 +49,13 @@ pub struct Target {
 impl Server {
     pub(super) fn runs(&self, Page { limit, cursor }: Page) -> Answer {
         let (runs, next) = self.catalog.runs(cursor.as_deref(), page(limit))?;
-        Ok(paged(runs.iter().map(|run| json!(run)), next))
+        Ok(paged(runs.iter().map(summaries::run), next))
     }
 
     pub(super) fn run(&self, target: Target) -> Answer {
         let (entry, folder, _) = self.find(&target)?;
         let (run, cap) = (Run::open(folder.clone())?, Desk::max_cost(&folder)?);
-        let mut answer = json!({"run": entry, "summary": Summary::new(&run)?, "maxCost": cap});
+        let mut answer = json!({"run": summaries::run(&entry), "summary": Summary::new(&run)?, "maxCost": cap});
         if target.trials {
             let cells = self.catalog.sessions_of(&entry).take(MAX_CELLS).map(|entry| Ok(summaries::trial(&entry?)));
             answer["trials"] = cells.collect::<Answer>()?;

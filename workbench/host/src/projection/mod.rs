@@ -28,6 +28,7 @@ pub struct Projection {
     now_ms: u64,
     /// Whether the flow was between steps at the last event.
     is_at_rest: bool,
+    /// Of each step that is under way.
     stages: HashMap<Text, Value>,
     sparks: Vec<Text>,
     diff: Text,
@@ -88,7 +89,12 @@ impl Projection {
     pub fn read(&mut self, event: &Event, time_ms: u64) {
         self.now_ms = time_ms;
         match event {
-            Event::Requested(request) => self.begin(&request.id, &request.text, names(&request.attachments), time_ms),
+            Event::Requested(request) => {
+                self.stages.clear();
+                self.begin(&request.id, &request.text, names(&request.attachments), time_ms);
+            }
+            Event::Prompted => self.stages.clear(),
+            Event::SentToReview { steps, .. } => self.stages.retain(|step, _| !steps.contains(step)),
             Event::Started { .. } => self.reopen(),
             Event::StepStarted { step, stage, .. } => {
                 self.is_at_rest = false;
@@ -112,11 +118,13 @@ impl Projection {
             }
             Event::StepEnded { step, round, product, verdict } => {
                 self.is_at_rest = true;
+                self.stages.remove(step);
                 let said = match (product, verdict) {
                     (Product::Chosen(text), _) => format!("{step}: the vote chooses {text}"),
                     (Product::Skipped, _) => format!("{step}: skipped"),
                     (_, Some(Verdict::Approve)) => format!("{step}: approved"),
                     (_, Some(Verdict::Revise)) => format!("{step}: revision requested"),
+                    _ if !self.stages.is_empty() => format!("{step}: finished"),
                     _ => return,
                 };
                 self.note("verdict", said, json!({"step": step, "round": round, "verdict": verdict}));
@@ -151,7 +159,7 @@ impl Projection {
         self.ensure_open(&prompt);
         self.speeches.insert(turn.key.clone(), speech::Speech::default());
         let about = json!({
-            "key": key(&turn.key), "step": step, "round": round, "stage": self.stages.get(step), "agent": turn.speaker, "phase": turn.phase,
+            "key": key(&turn.key), "step": step, "round": round, "pass": turn.pass, "stage": self.stages.get(step), "agent": turn.speaker, "phase": turn.phase,
             "sparks": std::mem::take(&mut self.sparks), "isDelegate": turn.delegation.is_some(), "prompt": prompt,
         });
         self.note("turn", format!("{step} · {}", turn.speaker), about);

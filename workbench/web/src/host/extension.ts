@@ -22,6 +22,7 @@ export interface RunEntry {
   startedMs: number;
   isLive: boolean;
   isCancelled: boolean;
+  status: string;
   total: number;
   completed: number;
   errored: number;

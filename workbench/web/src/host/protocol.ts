@@ -50,6 +50,8 @@ export interface Heading {
   key: string;
   step: string;
   round: number;
+  /** Which of the step's own `rounds`, from 0. */
+  pass: number;
   stage: string | null;
   agent: string;
   phase: string;

@@ -10,7 +10,7 @@ import { openDialog, SettingsField, settingsOf } from "../ui/dialog";
 import { ago } from "../ui/text";
 import { Grid } from "./Grid";
 import { exportRecord, verifyReplay } from "./records";
-import { Progress, ScenarioField, spent, statusOf } from "./Runs";
+import { Progress, ScenarioField, spent } from "./Runs";
 import { Scores } from "./Scores";
 import { useTrials } from "./trials";
 
@@ -28,7 +28,7 @@ export function Run({ run, tab }: { run: string; tab: string }) {
               title={known.run.name}
               about={
                 <>
-                  <Status of={statusOf(known.run)} />
+                  <Status of={known.run.status} />
                   <span class="mono">{run}</span>
                   <span>{ago(known.run.startedMs)}</span>
                 </>

@@ -10,14 +10,6 @@ import { openDialog, SettingsField, settingsOf } from "../ui/dialog";
 import { PagedTable } from "../ui/PagedTable";
 import { ago, baseName } from "../ui/text";
 
-export function statusOf(run: RunEntry) {
-  if (run.isCancelled) return "cancelled";
-  if (run.waiting > 0) return "waiting";
-  if (run.isLive) return "running";
-  if (run.completed + run.errored < run.total) return "paused";
-  return run.errored > 0 ? "errored" : "completed";
-}
-
 export const spent = (run: RunEntry) =>
   run.unpriced === 0 ? dollars(run.dollars) : run.dollars > 0 ? `over ${dollars(run.dollars)}` : "unknown";
 
@@ -85,7 +77,7 @@ export function Runs() {
                     <a href={href(["runs", run])}>{name}</a> <small class="mono">{run}</small>
                   </>
                 ),
-                Status: (run) => <Status of={statusOf(run)} />,
+                Status: (run) => <Status of={run.status} />,
                 Trials: (run) => <Progress run={run} />,
                 Project: (run) => baseName(run.project),
               }}

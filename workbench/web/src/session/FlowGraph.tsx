@@ -9,7 +9,7 @@ const LONGEST_LABEL = 20;
 type Point = { x: number; y: number };
 type Standing = { state: string; round: number };
 
-/** The host does not say when an agent's step ends, so it counts as running until a step that needs it starts. */
+/** The host tells of a step's end only if others go on. Otherwise it runs until a step that needs it starts. */
 function standings(flow: Step[], rows: Row[]) {
   const [last, steps] = [rows.at(-1), new Map<string, Standing>()];
   const open = new Set<string>();

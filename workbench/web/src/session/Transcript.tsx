@@ -126,7 +126,7 @@ function Piece({ part, turn, round = 1, session, chat }: Context & { part: Part;
 }
 
 function Speaker({
-  heading: { agent, step, round, phase, sparks, prompt, isDelegate },
+  heading: { agent, step, round, pass, phase, sparks, prompt, isDelegate },
   nth,
   session,
 }: {
@@ -152,6 +152,7 @@ function Speaker({
       <span class="faint">
         {step}
         {nth > 1 && `, round ${nth}`}
+        {pass > 0 && `, exchange ${pass + 1}`}
         {isDelegate && ", as a delegate"}
       </span>
       {sparks.map((spark) => (
