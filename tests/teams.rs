@@ -22,6 +22,17 @@ fn copies_are_separate_samples_and_a_vote_picks_the_commonest() {
 }
 
 #[test]
+fn a_vote_by_number_reads_scale_words() {
+    let script = "a: 1.2 billion, b: 1.2 thousand, c: '1,200,000', d: About 1.2 million, e: '1.2'";
+    let scenario =
+        "agents: {a: {model: fake/a}, b: {model: fake/b}, c: {model: fake/c}, d: {model: fake/d}, e: {model: fake/e}}
+flow: {all: [a, b, c, d, e], pick: {vote: all, by: number}}\ntasks: [x]";
+    let project = Project::scripted(script, scenario);
+    project.run(&[]).exits(0);
+    assert_eq!(project.column("/output"), json!(["1,200,000"]));
+}
+
+#[test]
 fn a_tie_is_broken_by_the_seed_and_not_by_position() {
     let scenario = "agents: {a: {model: fake/a}, b: {model: fake/b}}\nflow: {all: [a, b], pick: {vote: all, by: {pattern: 'is (\\w)'}}}\ntasks: [x]\nrepeats: 20";
     let project = Project::scripted("a: It is A, b: It is B", scenario);

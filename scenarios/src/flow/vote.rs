@@ -51,7 +51,7 @@ impl Vote {
         for ballot in ballots {
             let answer = match &self.by {
                 By::Text => Some(fold(&ballot).trim_end_matches(['.', '!']).to_owned()),
-                By::Number => Number::last_in(&ballot).map(|number| number.to_string()),
+                By::Number => Number::last_scaled(&ballot).map(|number| number.to_string()),
                 By::Pattern(pattern) => pattern.last_match(&ballot, scope)?.map(fold),
             };
             answer

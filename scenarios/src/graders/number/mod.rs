@@ -37,6 +37,11 @@ impl Number {
         Self::read(text, &last_match(text)?)
     }
 
+    /// The last number, with `1.2 million` as 1200000.
+    pub fn last_scaled(text: &str) -> Option<Self> {
+        Self::last_with_scale(text).map(|(plain, scaled)| scaled.unwrap_or(plain))
+    }
+
     /// The last number and, if a word follows it as in `1.2 million`, also the number times that.
     pub fn last_with_scale(text: &str) -> Option<(Self, Option<Self>)> {
         let last = last_match(text)?;

@@ -44,10 +44,7 @@ impl Number {
             }
         };
         let text = text.trim();
-        let last = DIGITS
-            .find_iter(text)
-            .last()
-            .zip(Self::last_with_scale(text).map(|(plain, scaled)| scaled.unwrap_or(plain)));
+        let last = DIGITS.find_iter(text).last().zip(Self::last_scaled(text));
         let Some((digits, number)) = last else {
             let problem = Problem::new(format_args!("the grader's target has no number: {:?}", shown()));
             return Err(problem.help("write the number in digits, or use `equals`"));
