@@ -45,6 +45,35 @@ variants: {case: {confined: {}, online: {sandbox: {network: true}}}}\ngraders: {
 
 #[test]
 #[ignore = "needs nats-server"]
+fn a_turn_that_died_with_its_worker_goes_on_with_all_that_its_recorded_calls_wrote() {
+    let (latch, nats) = (Latch::default(), Nats::start(&[]));
+    let held = latch.clone();
+    let sh = |line: &str| Response::tool("run_command", json!({"argv": ["sh", "-c", line]}));
+    let server = Server::start(move |request| match request.number {
+        0 => Response::tool("write_file", json!({"path": "first", "content": "one"})),
+        1 => sh("cp first second; rm old; head -c 3000000 /dev/urandom > big; sha1sum big > sum"),
+        2 => sh("printf ' two' >> second"),
+        3 => sh("ls"),
+        4 => held.then(Response::text("stale")),
+        _ => Response::text("Done."),
+    });
+    let scenario = "agents: {a: {model: lab/m, tools: [write_file, run_command]}}\nworkspace: {copy: w}\ntasks: [go]
+graders: {g: {run: [sh, -c, 'test ! -e old && sha1sum -c sum && cat first second | grep -x oneone.two']}}";
+    let project = Project::served(&server, scenario);
+    project.write("w/old", "");
+    let (first, run) = (nats.worker(&["--allow", &server.url]), nats.run(&project));
+    eventually("the call after its writes", || server.received().len() == 5);
+    drop(first);
+    let _second = nats.worker(&["--allow", &server.url]);
+    run.finish().exits(0);
+    latch.open();
+    assert_eq!((project.column("/scores/g"), server.received().len()), (json!([1]), 6));
+    project.troupe(&["show", "--diff"]).says("+one two");
+    project.troupe(&["replay"]).exits(0);
+}
+
+#[test]
+#[ignore = "needs nats-server"]
 fn a_run_without_its_coordinator_holds_no_other_up_and_goes_on_as_amended() {
     let (latch, nats) = (Latch::default(), Nats::start(&[]));
     let held = latch.clone();

@@ -1,7 +1,7 @@
 //! Gives each trial its files: prepares each base once, copies it, takes snapshots and clears up.
 
 use crate::{
-    context::{RunContext, blocking},
+    context::{Context, RunContext, blocking},
     guard::Guard,
     ledger::Interrupt,
     process,
@@ -11,7 +11,7 @@ use tokio::sync::OnceCell;
 use tokio_util::sync::CancellationToken;
 use troupe_journal::Hash;
 use troupe_scenarios::{Digest, Grants, command_line};
-use troupe_session::{Snapshot, TrialId};
+use troupe_session::{Event, Snapshot, TrialId};
 use troupe_workspace::{Area, Base, lay_out, make_repository, remove_all};
 
 const SETUP_TIMEOUT: Duration = Duration::from_secs(3600);
@@ -167,6 +167,20 @@ impl Workspace {
         if !Arc::ptr_eq(&self.area, &self.base.area) {
             let root = self.area.root().to_owned();
             let _ = on_files(move || remove_all(&root)).await;
+        }
+    }
+}
+
+impl Context {
+    /// A worker's files die with it, so it takes a snapshot after each effect. One that fails leaves the last in force.
+    pub async fn save_for_the_next_worker(&self) -> Result<(), Interrupt> {
+        let (is_unsaved, last) = self.ledger.read(|state| (state.is_unsaved, state.snapshot.clone()));
+        let is_due = is_unsaved && self.ledger.lease.is_some() && self.brief.writes();
+        let Some(workspace) = self.workspace.as_ref().filter(|_| is_due) else { return Ok(()) };
+        let _unveiled = self.fence.read().await;
+        match workspace.snapshot(&self.run, &self.team.guard).await {
+            Ok(snapshot) if Some(&snapshot) != last.as_ref() => self.ledger.record(Event::Saved(snapshot)),
+            _ => Ok(()),
         }
     }
 }

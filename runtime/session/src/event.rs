@@ -118,7 +118,7 @@ pub enum Event {
         place: Place,
         response: Response,
     },
-    /// A snapshot in the middle of a step, taken when a session stops cleanly.
+    /// A snapshot in the middle of a step, taken when a session stops cleanly and after each effect at a worker.
     Saved(Snapshot),
     /// The workspace was lost, and is back at its last snapshot.
     Restored,

@@ -63,8 +63,7 @@ impl Base {
         store: &Store,
         undo: impl Fn(&Path, bool) -> bool,
     ) -> io::Result<Vec<PathBuf>> {
-        let changes: BTreeMap<_, _> =
-            changes.map(|changes| store.get_value::<Changes>(changes)).transpose()?.into_iter().flatten().collect();
+        let changes = by_path(changes, store)?;
         let now = area.despite_modes(|| scan(area, self))?;
         let then = |key: &Vec<u8>| changes.get(key).map_or(self.baseline.get(key), Option::as_ref);
         let keys: BTreeSet<&Vec<u8>> = now.keys().chain(changes.keys()).chain(self.baseline.keys()).collect();
@@ -142,8 +141,13 @@ impl Area {
     }
 }
 
-/// Copies a snapshot, with its files, to another run's store.
-pub fn copy_changes(changes: Hash, from: &Store, to: &Store) -> io::Result<()> {
-    let mut entries = from.get_value::<Changes>(changes)?.into_iter().filter_map(|(_, entry)| entry);
-    entries.try_for_each(|entry| entry.copy(from, to)).and_then(|()| from.copy(changes, to))
+/// Copies a snapshot to another store, with those of its files that the snapshot `since` lacks.
+pub fn copy_changes(changes: Hash, since: Option<Hash>, from: &Store, to: &Store) -> io::Result<()> {
+    let known = by_path(since, from)?;
+    let new = from.get_value::<Changes>(changes)?.into_iter().filter(|(key, entry)| known.get(key) != Some(entry));
+    new.filter_map(|(_, entry)| entry).try_for_each(|entry| entry.copy(from, to)).and_then(|()| from.copy(changes, to))
+}
+
+fn by_path(changes: Option<Hash>, store: &Store) -> io::Result<BTreeMap<Vec<u8>, Option<Entry>>> {
+    Ok(changes.map(|changes| store.get_value::<Changes>(changes)).transpose()?.into_iter().flatten().collect())
 }
