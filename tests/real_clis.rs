@@ -39,10 +39,14 @@ fn project() -> Project {
 }
 
 fn isolated(project: &Project, variables: &[(&str, &str)], arguments: &[&str]) -> Ran {
+    isolate(env!("CARGO_BIN_EXE_troupe"), project, variables, arguments)
+}
+
+fn isolate(program: &str, project: &Project, variables: &[(&str, &str)], arguments: &[&str]) -> Ran {
     let (mut command, script) =
         (project.program("unshare"), concat!(env!("CARGO_MANIFEST_DIR"), "/tests/programs/isolated.py"));
     command.args((!rustix::process::geteuid().is_root()).then_some("--map-root-user"));
-    command.args(["--net", "python3", script, env!("CARGO_BIN_EXE_troupe")]).args(arguments);
+    command.args(["--net", "python3", script, program]).args(arguments);
     command.envs(variables.iter().copied()).output().unwrap().into()
 }
 
@@ -87,5 +91,29 @@ fn a_bad_key_is_never_an_answer() {
     isolated(&project, &[("REFUSE", "1")], &["run", "s.yaml", "--set", "flow={execute: coder}"]).exits(3);
     for trial in project.trials() {
         assert!(trial["error"].as_str().is_some_and(|error| error.contains("cannot log in")), "{trial}");
+    }
+}
+
+#[test]
+#[ignore = "needs the coding CLIs and a network namespace"]
+fn two_clients_steer_a_cli_through_a_killed_host() {
+    // The clients must be in the host's network, so the test starts itself again there.
+    if std::env::var_os("IS_ISOLATED").is_none() {
+        let (tests, name) =
+            (std::env::current_exe().unwrap(), "real_clis::two_clients_steer_a_cli_through_a_killed_host");
+        let variables = [("IS_ISOLATED", "1"), ("TROUPE_TEST_PEERS", &*peer(""))];
+        isolate(tests.to_str().unwrap(), &project(), &variables, &["--ignored", "--exact", name])
+            .exits(0)
+            .says("1 passed");
+        return;
+    }
+    for cli in ["claude", "codex"] {
+        let project = project();
+        project.write("s.yaml", format!("agents: {{a: {{cli: {cli}}}}}"));
+        crate::tui::steer_together(
+            &project,
+            ["RUN[echo 1 >> log]", "RUN[echo 2 >> log]", "RUN[echo 3 >> log]"],
+            "All done",
+        );
     }
 }

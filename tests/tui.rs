@@ -5,7 +5,7 @@ use serde_json::json;
 use troupe_pty::Watched;
 
 /// Each of `prompts` has the agent ask to add a line to `log`, and then say `finished`.
-fn steer_together(project: &Project, prompts: [&str; 3], finished: &str) {
+pub fn steer_together(project: &Project, prompts: [&str; 3], finished: &str) {
     let host = project.host();
     let (mut screen, mut client) = (project.tui(&["chat", "s.yaml"]), host.plain());
     screen.shows("idle").keys(&format!("{}\r", prompts[0])).shows("Allow once").shows("stage: execute");
