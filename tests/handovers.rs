@@ -51,16 +51,18 @@ fn a_turn_that_died_with_its_worker_goes_on_with_all_that_its_recorded_calls_wro
     let sh = |line: &str| Response::tool("run_command", json!({"argv": ["sh", "-c", line]}));
     let server = Server::start(move |request| match request.number {
         0 => Response::tool("write_file", json!({"path": "first", "content": "one"})),
-        1 => sh("cp first second; rm old; head -c 3000000 /dev/urandom > big; sha1sum big > sum"),
-        2 => sh("printf ' two' >> second"),
+        1 => sh(
+            "cp first second; rm old; echo spoilt > kept; mkdir kind; touch kind/a brief; head -c 3000000 /dev/urandom > big; sha1sum big > sum",
+        ),
+        2 => sh("printf ' two' >> second; printf as-it-was > kept; rm -r kind brief; touch kind"),
         3 => sh("ls"),
         4 => held.then(Response::text("stale")),
         _ => Response::text("Done."),
     });
     let scenario = "agents: {a: {model: lab/m, tools: [write_file, run_command]}}\nworkspace: {copy: w}\ntasks: [go]
-graders: {g: {run: [sh, -c, 'test ! -e old && sha1sum -c sum && cat first second | grep -x oneone.two']}}";
+graders: {g: {run: [sh, -c, 'test ! -e old -a ! -e brief -a -f kind && sha1sum -c sum && cat first second kept | grep -x oneone.twoas-it-was']}}";
     let project = Project::served(&server, scenario);
-    project.write("w/old", "");
+    project.write("w/old", "").write("w/kept", "as-it-was");
     let (first, run) = (nats.worker(&["--allow", &server.url]), nats.run(&project));
     eventually("the call after its writes", || server.received().len() == 5);
     drop(first);

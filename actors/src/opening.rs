@@ -44,9 +44,8 @@ pub async fn open(
         ledger.read(|state| state.status == Status::Running && (state.conclusion.is_none() || runs_graders));
     let workspace = match &ticket.base {
         Some(base) if needs_files && run.in_place.is_none() => Some(if brief.writes() || run.is_chat {
-            let (snapshot, luggage, has_acted) =
-                ledger.read(|state| (state.snapshot.clone(), state.luggage.clone(), state.has_acted));
-            let (is_packed, changes) = (luggage.is_some(), Vec::from_iter(snapshot.into_iter().chain(luggage)));
+            let (changes, is_packed, has_acted) =
+                ledger.read(|state| (state.layers(), state.luggage.is_some(), state.has_acted));
             let (workspace, is_as_left) = Workspace::private(base, run, &team.guard, ticket.id, changes).await?;
             if has_acted && !is_as_left && !is_packed {
                 ledger.record(Event::Restored)?;

@@ -11,7 +11,7 @@ use tokio::sync::OnceCell;
 use tokio_util::sync::CancellationToken;
 use troupe_journal::Hash;
 use troupe_scenarios::{Digest, Grants, command_line};
-use troupe_session::{Event, Snapshot, TrialId};
+use troupe_session::{Event, Snapshot, State, TrialId};
 use troupe_workspace::{Area, Base, lay_out, make_repository, remove_all};
 
 const SETUP_TIMEOUT: Duration = Duration::from_secs(3600);
@@ -159,7 +159,7 @@ impl Workspace {
     pub async fn pack(&self, run: &Arc<RunContext>) -> Result<Option<Snapshot>, Interrupt> {
         let (area, base, run) = (self.area.clone(), self.base.clone(), run.clone());
         let packed = on_files(move || base.pack(&area, &run.store)).await?;
-        Ok(packed.map(|Hash(changes)| Snapshot { changes, patch: changes, diff: Default::default() }))
+        Ok(packed.map(without_patch))
     }
 
     /// Removes a private workspace.
@@ -172,17 +172,25 @@ impl Workspace {
 }
 
 impl Context {
-    /// A worker's files die with it, so it takes a snapshot after each effect. One that fails leaves the last in force.
-    pub async fn save_for_the_next_worker(&self) -> Result<(), Interrupt> {
-        let (is_unsaved, last) = self.ledger.read(|state| (state.is_unsaved, state.snapshot.clone()));
-        let is_due = is_unsaved && self.ledger.lease.is_some() && self.brief.writes();
-        let Some(workspace) = self.workspace.as_ref().filter(|_| is_due) else { return Ok(()) };
+    /// A worker's files die with it, so it records what each effect has changed. If that fails, the next catches up.
+    pub async fn checkpoint(&self, agent: usize) -> Result<(), Interrupt> {
+        // While the luggage stands there has been no effect.
+        let is_due = self.ledger.lease.is_some()
+            && self.brief.trial.variant.agents[agent].can_write()
+            && self.ledger.read(|state| state.luggage.is_none());
+        let Some(Workspace { area, base }) = self.workspace.as_ref().filter(|_| is_due) else { return Ok(()) };
         let _unveiled = self.fence.read().await;
-        match workspace.snapshot(&self.run, &self.team.guard).await {
-            Ok(snapshot) if Some(&snapshot) != last.as_ref() => self.ledger.record(Event::Saved(snapshot)),
+        let (area, base, run) = (area.clone(), base.clone(), self.run.clone());
+        let layers = Vec::from_iter(self.ledger.read(State::layers).iter().map(|layer| Hash(layer.changes)));
+        match on_files(move || base.checkpoint(&area, &layers, &run.store)).await {
+            Ok(Some(changes)) => self.ledger.record(Event::Checkpoint(without_patch(changes))),
             _ => Ok(()),
         }
     }
+}
+
+fn without_patch(Hash(changes): Hash) -> Snapshot {
+    Snapshot { changes, patch: changes, diff: Default::default() }
 }
 
 pub async fn on_files<T: Send + 'static>(

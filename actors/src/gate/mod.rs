@@ -88,7 +88,7 @@ impl Passage<'_> {
         if has_effect {
             // Its result is recorded all the same.
             let _ = self.context.ledger.check_room();
-            Box::pin(self.context.save_for_the_next_worker()).await?;
+            Box::pin(self.context.checkpoint(self.agent)).await?;
         }
         Ok(outcome)
     }

@@ -17,7 +17,7 @@ use std::{
 };
 use tokio::sync::{Notify, watch};
 use tokio_util::sync::CancellationToken;
-use troupe_journal::{Error, Hash, Log};
+use troupe_journal::{Error, Log};
 use troupe_scenarios::Digest;
 use troupe_session::{Answer, Event, Question, Record, Response, Row};
 
@@ -81,7 +81,6 @@ impl Lease {
     /// Sends what the session records, until the session has stopped and all is sent, or the lease is fenced.
     pub async fn ship(&self) {
         let mut from = counted(&locked(&self.book).events[..self.taken.borrow().0]).count();
-        let mut shipped = None;
         while !self.line.fenced.is_cancelled() {
             let ((taken, synced), has_stopped) = (*self.taken.borrow(), self.stopped.is_cancelled());
             let (events, worked_ms, sync) = {
@@ -104,8 +103,7 @@ impl Lease {
                 }
             }
             let (sent, new) = (taken + events.len(), counted(&events).count());
-            let newest = snapshots(&events).next_back().map(|snapshot| Hash(snapshot.changes));
-            let Ok((files, bytes)) = Box::pin(self.files(&events, shipped)).await else {
+            let Ok((files, bytes)) = Box::pin(self.files(&events)).await else {
                 tokio::time::sleep(HEARTBEAT).await;
                 continue;
             };
@@ -114,7 +112,7 @@ impl Lease {
             if let Reply::Taken { is_halted } = reply {
                 is_halted.then(|| self.halt.cancel());
                 self.taken.send_replace((sent, if sync { sent } else { synced }));
-                (from, shipped) = (from + new, newest.or(shipped));
+                from += new;
                 locked(&self.outbox.releases).drain(..released);
             }
             if let Some(parcel) = parcel {
@@ -124,7 +122,7 @@ impl Lease {
     }
 
     /// With the size of their parcel.
-    async fn files(&self, events: &[Event], since: Option<Hash>) -> Result<(Files, u64), troupe_nats::Error> {
+    async fn files(&self, events: &[Event]) -> Result<(Files, u64), troupe_nats::Error> {
         let Line { post, trial, .. } = &self.line;
         let recording = |event: &Event| {
             let Event::Called(call) = event else { return None };
@@ -134,7 +132,7 @@ impl Lease {
         };
         let (recordings, snapshots) =
             (events.iter().filter_map(recording).collect(), snapshots(events).cloned().collect());
-        let (parcel, bytes) = post.send(snapshots, since).await?.unzip();
+        let (parcel, bytes) = post.send(snapshots).await?.unzip();
         Ok((Files { parcel, recordings }, bytes.unwrap_or(0)))
     }
 

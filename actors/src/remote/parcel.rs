@@ -40,7 +40,7 @@ impl Parcel {
 pub fn snapshots(events: &[Event]) -> impl DoubleEndedIterator<Item = &Snapshot> {
     events.iter().filter_map(|event| match event {
         Event::Called(call) if let Answer::Snapshot(snapshot) = &call.answer => Some(snapshot),
-        Event::Saved(snapshot) | Event::Packed(snapshot) => Some(snapshot),
+        Event::Saved(snapshot) | Event::Packed(snapshot) | Event::Checkpoint(snapshot) => Some(snapshot),
         _ => None,
     })
 }
@@ -49,15 +49,11 @@ pub fn snapshots(events: &[Event]) -> impl DoubleEndedIterator<Item = &Snapshot>
 pub fn latest(events: &[Event]) -> Vec<Snapshot> {
     let mut state = troupe_session::State::default();
     events.iter().for_each(|event| state.apply(event));
-    state.snapshot.into_iter().chain(state.luggage).collect()
+    state.layers()
 }
 
 pub fn copy_snapshot(snapshot: &Snapshot, from: &Store, to: &Store) -> io::Result<()> {
-    copy_since(snapshot, None, from, to)
-}
-
-fn copy_since(snapshot: &Snapshot, since: Option<Hash>, from: &Store, to: &Store) -> io::Result<()> {
-    copy_changes(Hash(snapshot.changes), since, from, to).and_then(|()| from.copy(Hash(snapshot.patch), to))
+    copy_changes(Hash(snapshot.changes), from, to).and_then(|()| from.copy(Hash(snapshot.patch), to))
 }
 
 /// One end of the way: a run's name at the server, and its folder here.
@@ -69,16 +65,15 @@ pub struct Post {
 }
 
 impl Post {
-    /// The name and the size of a new parcel that holds `snapshots`, if there are any. It leaves out the
-    /// files of the snapshot `since`, which the other end has.
-    pub async fn send(&self, snapshots: Vec<Snapshot>, since: Option<Hash>) -> Result<Option<(String, u64)>, Error> {
+    /// The name and the size of a new parcel that holds `snapshots`, if there are any.
+    pub async fn send(&self, snapshots: Vec<Snapshot>) -> Result<Option<(String, u64)>, Error> {
         if snapshots.is_empty() {
             return Ok(None);
         }
         let (parcel, run) = (Parcel::new(&self.run.folder)?, self.run.clone());
         let to = parcel.store()?;
         tokio::task::spawn_blocking(move || {
-            snapshots.iter().try_for_each(|snapshot| copy_since(snapshot, since, &run.store, &to))
+            snapshots.iter().try_for_each(|snapshot| copy_snapshot(snapshot, &run.store, &to))
         })
         .await??;
         let content = parcel.content().await?;

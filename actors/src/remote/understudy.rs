@@ -272,7 +272,7 @@ impl Understudy {
         Ok(holder
             .assignment
             .insert(Reply::Yours(Box::new(Assignment {
-                parcel: self.coordinator.post.send(latest(&events), None).await?.map(|(name, _)| name),
+                parcel: self.coordinator.post.send(latest(&events)).await?.map(|(name, _)| name),
                 task: serde_json::to_string(&trial.task)?,
                 ordinal: trial.ordinal,
                 cell: cell.clone(),

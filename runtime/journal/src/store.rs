@@ -103,7 +103,7 @@ impl Store {
         (&*pack).seek(SeekFrom::Start(start + HEADER))?;
         let copied = copy_hashing(&mut content, &mut &*pack);
         let (hash, length) = copied.inspect_err(|_| drop(pack.set_len(start)))?;
-        if packs.hold(hash) {
+        if packs.places.get(&hash).is_some_and(|place| place.is_trusted || place.copy(hash, &mut io::sink()).is_ok()) {
             return pack.set_len(start).map(|()| hash);
         }
         pack.write_all_at(&[&hash.0[..], &length.to_le_bytes()].concat(), start)?;
@@ -117,11 +117,8 @@ impl Store {
         place.ok_or_else(|| io::Error::other("a file is missing from the run's `objects`"))?.copy(hash, into)
     }
 
-    /// Puts what this store holds under `hash` into another, unless that has it.
+    /// Puts what this store holds under `hash` into another.
     pub fn copy(&self, hash: Hash, to: &Self) -> io::Result<()> {
-        if to.packs().hold(hash) {
-            return Ok(());
-        }
         let mut bytes = Vec::new();
         self.get(hash, &mut bytes).and_then(|()| to.put(&bytes[..])).map(drop)
     }
@@ -150,12 +147,6 @@ impl Store {
 
     fn packs(&self) -> MutexGuard<'_, Packs> {
         self.packs.lock().unwrap_or_else(PoisonError::into_inner)
-    }
-}
-
-impl Packs {
-    fn hold(&self, hash: Hash) -> bool {
-        self.places.get(&hash).is_some_and(|place| place.is_trusted || place.copy(hash, &mut io::sink()).is_ok())
     }
 }
 

@@ -118,7 +118,7 @@ pub enum Event {
         place: Place,
         response: Response,
     },
-    /// A snapshot in the middle of a step, taken when a session stops cleanly and after each effect at a worker.
+    /// A snapshot in the middle of a step, taken when a session stops cleanly.
     Saved(Snapshot),
     /// The workspace was lost, and is back at its last snapshot.
     Restored,
@@ -174,6 +174,8 @@ pub enum Event {
     Requested(Arc<Request>),
     /// A worker has stopped cleanly. These `changes` add what the last snapshot leaves out, and there is no patch.
     Packed(Snapshot),
+    /// At a worker, after an effect. These `changes` are since the last snapshot or checkpoint, and there is no patch.
+    Checkpoint(Snapshot),
 }
 
 /// What a person says in a chat.

@@ -47,6 +47,8 @@ pub struct State {
     pub tokens: u64,
     pub conclusion: Option<(Outcome, Text)>,
     pub snapshot: Option<Snapshot>,
+    /// Those since that snapshot.
+    checkpoints: Vec<Snapshot>,
     /// The rest of its files, if it has had no effect since they were packed.
     pub luggage: Option<Snapshot>,
     /// The intents whose effects on the workspace were lost with it.
@@ -153,7 +155,8 @@ impl State {
             }
             Event::Asked(question) => self.questions.push((question.place.clone(), None)),
             Event::Answered { place, response } => self.questions.push((place.clone(), Some(response.clone()))),
-            Event::Saved(snapshot) => (self.snapshot, self.is_unsaved) = (Some(snapshot.clone()), false),
+            Event::Saved(snapshot) => self.save(snapshot),
+            Event::Checkpoint(checkpoint) => self.checkpoints.push(checkpoint.clone()),
             Event::Packed(luggage) => self.luggage = Some(luggage.clone()),
             Event::Forked { .. } => self.has_acted = false,
             Event::Restored => self.restore(),
@@ -219,6 +222,15 @@ impl State {
         Some((self.request.as_ref()?.command()?, Place::outside_turns("!".into(), self.requests, 0)))
     }
 
+    /// What makes the workspace again, each laid over the last, from its base.
+    pub fn layers(&self) -> Vec<Snapshot> {
+        self.snapshot.iter().chain(&self.checkpoints).chain(&self.luggage).cloned().collect()
+    }
+
+    fn save(&mut self, snapshot: &Snapshot) {
+        (self.snapshot, self.checkpoints, self.is_unsaved) = (Some(snapshot.clone()), Vec::new(), false);
+    }
+
     /// An agent whose turn had ended, with its work not yet in a snapshot, gets the turn back.
     fn restore(&mut self) {
         let unsaved = self.steps.iter_mut().filter(|step| step.progress == Progress::Running && !step.is_snapshotted);
@@ -227,7 +239,7 @@ impl State {
         {
             turn.stop.take_if(|stop| *stop == Stop::Replied);
         }
-        (self.owes_notice, self.is_unsaved, self.undone) = (true, false, self.intents.clone());
+        (self.owes_notice, self.is_unsaved, self.undone) = (true, !self.checkpoints.is_empty(), self.intents.clone());
     }
 
     fn answer(&mut self, place: &Place, answer: &Answer) {
@@ -247,7 +259,8 @@ impl State {
             Answer::Command(ran) => self.step_mut(&place.turn.step).ran = Some(ran.clone()),
             Answer::Snapshot(snapshot) => {
                 let diff = Some((self.snapshots, snapshot.diff.clone()));
-                (self.snapshot, self.snapshots, self.is_unsaved) = (Some(snapshot.clone()), self.snapshots + 1, false);
+                self.save(snapshot);
+                self.snapshots += 1;
                 let step = self.step_mut(&place.turn.step);
                 (step.is_snapshotted, step.diff) = (true, diff);
             }

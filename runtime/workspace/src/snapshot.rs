@@ -63,15 +63,12 @@ impl Base {
         store: &Store,
         undo: impl Fn(&Path, bool) -> bool,
     ) -> io::Result<Vec<PathBuf>> {
-        let changes = by_path(changes, store)?;
+        let changes = merged(changes.as_slice(), store)?;
         let now = area.despite_modes(|| scan(area, self))?;
-        let then = |key: &Vec<u8>| changes.get(key).map_or(self.baseline.get(key), Option::as_ref);
-        let keys: BTreeSet<&Vec<u8>> = now.keys().chain(changes.keys()).chain(self.baseline.keys()).collect();
+        let then = |key| self.entry(&changes, key);
         let mut undone = Vec::new();
         let is_new_folder = |key| then(key).is_none() && now.get(key) == Some(&Entry::Folder);
-        for key in
-            keys.into_iter().filter(|key| now.get(*key) != then(key) && undo(tree::path(key), is_new_folder(*key)))
-        {
+        for key in self.differing(&changes, &now).into_iter().filter(|key| undo(tree::path(key), is_new_folder(*key))) {
             let path = tree::path(key);
             then(key).map_or(Ok(()), |_| area.despite_modes(|| tree::make_parents(&area.files, path)))?;
             area.despite_modes(|| match then(key) {
@@ -88,21 +85,18 @@ impl Base {
         Ok(undone)
     }
 
+    /// Stores what has changed since `layers` were laid over the base, if anything has.
+    pub fn checkpoint(&self, area: &Area, layers: &[Hash], store: &Store) -> io::Result<Option<Hash>> {
+        let changes = self.keep(area, &merged(layers, store)?, store)?;
+        (!changes.is_empty()).then(|| store.put_value(&changes)).transpose()
+    }
+
     /// The caller syncs the store.
     pub fn snapshot(&self, area: &Area, store: &Store) -> io::Result<Saved> {
-        let now = area.despite_modes(|| scan(area, self))?;
-        let removed = self.baseline.keys().filter(|key| !now.contains_key(*key)).map(|key| (key.clone(), None));
-        let changed = now.iter().filter(|(key, entry)| self.baseline.get(*key) != Some(entry));
-        let mut changes: Changes =
-            removed.chain(changed.map(|(key, entry)| (key.clone(), Some(entry.clone())))).collect();
-        changes.sort_by(|a, b| a.0.cmp(&b.0));
-
+        let changes = self.keep(area, &Merged::new(), store)?;
         let mut patch = String::new();
-        for (key, entry) in &mut changes {
+        for (key, entry) in &changes {
             let path = tree::path(key);
-            if let Some(Entry::File { content, .. }) = entry {
-                *content = store.put(area.files.read(path)?.0)?;
-            }
             diff::write(
                 &mut patch,
                 key,
@@ -112,6 +106,37 @@ impl Base {
         }
         Ok(Saved { changes: store.put_value(&changes)?, patch: store.put(patch.as_bytes())?, diff: patch })
     }
+
+    /// Lists what differs from the base with `since`, and stores those files.
+    fn keep(&self, area: &Area, since: &Merged, store: &Store) -> io::Result<Changes> {
+        let now = area.despite_modes(|| scan(area, self))?;
+        let kept = |key: &Vec<u8>| {
+            let mut entry = now.get(key).cloned();
+            if let Some(Entry::File { content, .. }) = &mut entry {
+                *content = store.put(area.files.read(tree::path(key))?.0)?;
+            }
+            Ok((key.clone(), entry))
+        };
+        self.differing(since, &now).into_iter().map(kept).collect()
+    }
+
+    fn differing<'a>(&'a self, changes: &'a Merged, now: &'a Tree) -> BTreeSet<&'a Vec<u8>> {
+        let keys = now.keys().chain(changes.keys()).chain(self.baseline.keys());
+        keys.filter(|key| now.get(*key) != self.entry(changes, key)).collect()
+    }
+
+    fn entry<'a>(&'a self, changes: &'a Merged, key: &[u8]) -> Option<&'a Entry> {
+        changes.get(key).map_or_else(|| self.baseline.get(key), Option::as_ref)
+    }
+}
+
+/// Several lists of changes as one, in which the last for a path wins.
+type Merged = BTreeMap<Vec<u8>, Option<Entry>>;
+
+fn merged(layers: &[Hash], store: &Store) -> io::Result<Merged> {
+    let mut merged = Merged::new();
+    layers.iter().try_for_each(|layer| store.get_value::<Changes>(*layer).map(|changes| merged.extend(changes)))?;
+    Ok(merged)
 }
 
 fn side(files: &Files, path: &Path, entry: Option<&Entry>) -> io::Result<Option<diff::Side>> {
@@ -141,13 +166,8 @@ impl Area {
     }
 }
 
-/// Copies a snapshot to another store, with those of its files that the snapshot `since` lacks.
-pub fn copy_changes(changes: Hash, since: Option<Hash>, from: &Store, to: &Store) -> io::Result<()> {
-    let known = by_path(since, from)?;
-    let new = from.get_value::<Changes>(changes)?.into_iter().filter(|(key, entry)| known.get(key) != Some(entry));
-    new.filter_map(|(_, entry)| entry).try_for_each(|entry| entry.copy(from, to)).and_then(|()| from.copy(changes, to))
-}
-
-fn by_path(changes: Option<Hash>, store: &Store) -> io::Result<BTreeMap<Vec<u8>, Option<Entry>>> {
-    Ok(changes.map(|changes| store.get_value::<Changes>(changes)).transpose()?.into_iter().flatten().collect())
+/// Copies a snapshot, with its files, to another run's store.
+pub fn copy_changes(changes: Hash, from: &Store, to: &Store) -> io::Result<()> {
+    let mut entries = from.get_value::<Changes>(changes)?.into_iter().filter_map(|(_, entry)| entry);
+    entries.try_for_each(|entry| entry.copy(from, to)).and_then(|()| from.copy(changes, to))
 }
