@@ -7,8 +7,12 @@ use crate::vocabulary::Vocabulary;
 use crate::{LoadError, reply};
 use std::fmt::Display;
 use std::path::Path;
+use tokio::sync::watch;
 use troupe_models::{ErrorKind, ModelError};
 use troupe_session::{Finish, Reply, Usage};
+
+/// The text so far is decoded and sent after this many tokens.
+const TOKENS_IN_A_PIECE: usize = 4;
 
 /// Says whether the caller has stopped waiting.
 pub(crate) type Abandoned<'a> = &'a (dyn Fn() -> bool + Sync);
@@ -53,20 +57,25 @@ impl Generator {
         Ok(Self { template, vocabulary, defaults: Options::read(folder)?, backend: Box::new(backend()?) })
     }
 
-    pub fn reply(&self, chat: &Conversation, options: &Options, abandoned: Abandoned<'_>) -> Result<Reply, ModelError> {
+    /// `caller` is sent the reply's text so far. The work stops when nobody receives that.
+    pub fn reply(
+        &self,
+        chat: &Conversation,
+        options: &Options,
+        caller: &watch::Sender<String>,
+    ) -> Result<Reply, ModelError> {
         let prompt = self.template.render(chat, &|text| self.vocabulary.quote(text)).map_err(|error| {
             let fix = "Change the agent's prompts to suit it, or choose another model";
             ModelError::new(ErrorKind::Rejected, format!("the chat template refused the conversation: {error}. {fix}"))
         })?;
         let input = self.vocabulary.encode(&prompt).map_err(failed)?;
         let limit = self.room_after(input.len())?.min(usize::try_from(options.max_tokens).unwrap_or(usize::MAX));
-        let mut written = self.write(&input, limit, options, abandoned).map_err(failed)?;
-
         // Some templates open the model's thoughts for it.
-        if prompt.trim_end().ends_with(reply::THINK) {
-            written.text.insert_str(0, reply::THINK);
-        }
-        let parts = reply::parse(&written.text, !chat.tools.is_empty(), chat.messages.len());
+        let opening = if prompt.trim_end().ends_with(reply::THINK) { reply::THINK } else { "" };
+        let say = |text: &str| drop(caller.send(reply::settled(&[opening, text].concat(), &options.stop).into()));
+        let written = self.write(&input, limit, options, &|| caller.is_closed(), say).map_err(failed)?;
+
+        let parts = reply::parse(&[opening, &written.text].concat(), !chat.tools.is_empty(), chat.messages.len());
         let reasoning = self.vocabulary.encode(&reply::reasoning_of(&parts)).map_err(failed)?.len();
         let usage = Usage {
             input: input.len() as u64,
@@ -95,6 +104,7 @@ impl Generator {
         limit: usize,
         options: &Options,
         abandoned: Abandoned<'_>,
+        say: impl Fn(&str),
     ) -> Result<Written, BackendError> {
         let mut sequence = self.backend.start();
         let mut sampler = Sampler::new(options, input);
@@ -109,6 +119,9 @@ impl Generator {
             output.push(token);
             if let Some(text) = self.text_before_stop(&output, &options.stop)? {
                 return Ok(Written { text, tokens, finish: Finish::Done });
+            }
+            if tokens % TOKENS_IN_A_PIECE == 0 {
+                say(&self.vocabulary.decode(&output)?);
             }
         }
         Ok(Written { text: self.vocabulary.decode(&output)?, tokens: output.len(), finish: Finish::Truncated })

@@ -8,7 +8,7 @@ use crate::options::Options;
 use crate::template::Conversation;
 use async_trait::async_trait;
 use std::sync::Arc;
-use tokio::sync::Mutex;
+use tokio::sync::{Mutex, watch};
 use troupe_models::{ErrorKind, Model, ModelError, Request, Settings};
 use troupe_session::{Message, Part, Reply, ToolSpec};
 
@@ -37,20 +37,22 @@ impl LocalModel {
 #[async_trait]
 impl Model for LocalModel {
     async fn complete(&self, request: Request<'_>) -> Result<Reply, ModelError> {
-        let Request { system, tools, history, settings, .. } = request;
+        let Request { system, tools, history, settings, heard, .. } = request;
         refuse_attachments(history.messages())?;
         let options = self.options(tools, settings).map_err(|e| ModelError::new(ErrorKind::Rejected, e.to_string()))?;
         let chat = Conversation { system: system.into(), tools: tools.into(), messages: history.messages().into() };
         let generator = self.generator.clone();
         let turn = self.turn.clone().lock_owned().await;
 
-        // Dropping this future drops `waiting`, which is how the thread learns to stop.
-        let waiting = Arc::new(());
-        let caller = Arc::downgrade(&waiting);
+        // Dropping this future drops `so_far`, which is how the thread learns to stop.
+        let (caller, mut so_far) = watch::channel(String::new());
         let work = tokio::task::spawn_blocking(move || {
             let _turn = turn;
-            generator.reply(&chat, &options, &|| caller.strong_count() == 0)
+            generator.reply(&chat, &options, &caller)
         });
+        while so_far.changed().await.is_ok() {
+            heard(&so_far.borrow_and_update());
+        }
         work.await.map_err(failed)?
     }
 

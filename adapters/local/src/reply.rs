@@ -39,6 +39,17 @@ pub(crate) fn parse(mut rest: &str, tools: bool, turn: usize) -> Vec<Part> {
     parts
 }
 
+/// The start of the reply's text, as far as no later token can change it.
+pub(crate) fn settled<'a>(written: &'a str, stops: &[String]) -> &'a str {
+    let after_thought = |thought: &'a str| thought.split_once(THINK_END).map_or("", |(_, after)| after);
+    let text = written.trim_start().strip_prefix(THINK).map_or(written, after_thought);
+    // A character that is cut between two tokens decodes as U+FFFD.
+    let marks = || [THINK, CALL, "\u{FFFD}"].into_iter().chain(stops.iter().map(String::as_str));
+    let may_be_mark = |rest: &str| marks().any(|mark| rest.starts_with(mark) || mark.starts_with(rest));
+    let end = text.char_indices().map(|(at, _)| at).find(|&at| may_be_mark(&text[at..]));
+    text[..end.unwrap_or(text.len())].trim()
+}
+
 pub(crate) fn reasoning_of(parts: &[Part]) -> String {
     parts.iter().filter_map(|part| if let Part::Reasoning { text, .. } = part { Some(&**text) } else { None }).collect()
 }
@@ -100,6 +111,19 @@ mod tests {
         check("<think>\n\n</think>Yes.", &["Yes."]);
         check("<think>cut o", &["thinks cut o"]);
         check(r#"<think><tool_call>{"name": "a"}</tool_call>"#, &[r#"thinks <tool_call>{"name": "a"}</tool_call>"#]);
+    }
+
+    #[test]
+    fn settled_text_grows_to_the_replys_first_part() {
+        for (reply, first) in [
+            ("<think>a < b</think>\n\nSo é < 2. <tool_call>{\"name\": \"a\"}</tool_call>", "So é < 2."),
+            (" One two.\nSTOP three", "One two."),
+        ] {
+            let so_far = (0..=reply.len()).map(|end| String::from_utf8_lossy(&reply.as_bytes()[..end]));
+            let said = Vec::from_iter(so_far.map(|text| settled(&text, &["STOP".into()]).to_owned()));
+            assert!(said.is_sorted_by(|before, after| after.starts_with(before)), "{said:?}");
+            assert_eq!(said.last().unwrap(), first);
+        }
     }
 
     #[test]

@@ -8,17 +8,19 @@ use std::time::Duration;
 use troupe_session::{Finish, Message, Part, Usage, text_of, tool_calls};
 
 async fn ask(model: &LocalModel, text: &str, tools: &[ToolSpec], settings: Settings) -> Result<Reply, ModelError> {
+    listen(model, text, tools, settings, &|_| {}).await
+}
+
+async fn listen(
+    model: &LocalModel,
+    text: &str,
+    tools: &[ToolSpec],
+    settings: Settings,
+    heard: &(dyn Fn(&str) + Sync),
+) -> Result<Reply, ModelError> {
     let history = &mut [Message::User(vec![Part::Text(text.into())])].into_iter().collect();
     model
-        .complete(Request {
-            model: "tiny",
-            system: "",
-            tools,
-            history,
-            settings: &settings,
-            output: None,
-            heard: &|_| {},
-        })
+        .complete(Request { model: "tiny", system: "", tools, history, settings: &settings, output: None, heard })
         .await
 }
 
@@ -69,6 +71,19 @@ async fn a_reply_ends_at_the_end_token_a_stop_text_or_the_limit() {
         let reply = ask(&model, "Hi", &[], settings).await.unwrap();
         let usage = Usage { input: 20, output, ..Usage::default() };
         assert_eq!((&*text_of(&reply.parts), reply.finish, reply.usage), (text, finish, Some(usage)));
+    }
+}
+
+#[tokio::test]
+async fn a_reply_is_heard_before_it_ends() {
+    let (model, (said, mut so_far)) = (scripted("<think>hm</think> one two"), watch::channel(String::new()));
+    let (heard, settings) = (
+        |text: &str| drop(said.send(text.into())),
+        Settings { max_output_tokens: Some(u64::MAX), ..Settings::default() },
+    );
+    tokio::select! {
+        reply = listen(&model, "~", &[], settings, &heard) => panic!("{reply:?}"),
+        text = so_far.wait_for(|text| text.len() > 8) => assert!(text.unwrap().starts_with("one two..")),
     }
 }
 
