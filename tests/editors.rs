@@ -138,6 +138,31 @@ fn a_write_waits_for_permission_and_a_read_does_not() {
 }
 
 #[test]
+fn a_reply_arrives_in_pieces_and_one_that_broke_off_says_so() {
+    let pieces =
+        |words: &[&str]| Response::chunks(&Vec::from_iter(words.iter().map(|word| json!({"content": word}))), "stop");
+    let cut = |response: Response| response.edited(|text| text.split_inclusive("\n\n").next().unwrap().into());
+    let server = Server::sequence(vec![
+        cut(pieces(&["Wro"])),
+        pieces(&["One", " two"]).byte_by_byte(),
+        cut(pieces(&["Wai"])).then_hang(),
+        Response::text("Three"),
+    ]);
+    let project = Project::served(&server, "agents: {a: {model: lab/a}}");
+    let mut editor = Editor::open(&project);
+    stops(editor.prompt("count"), "end_turn");
+    let said = |editor: &Editor| editor.shown("agent_message_chunk", "/content/text");
+    assert_eq!(said(&editor), json!(["Wro", "\n\n*(This reply broke off.)*\n\nOne", " two"]));
+
+    editor.send(json!({"id": 1, "method": "session/prompt", "params": {"sessionId": editor.session, "prompt": [{"type": "text", "text": "on"}]}}));
+    assert!(editor.lines.by_ref().flatten().any(|line| line.contains("Wai")));
+    stops(editor.cancel(), "cancelled");
+    editor.updates.clear();
+    stops(editor.prompt("again"), "end_turn");
+    assert_eq!(said(&editor), json!(["Three"]));
+}
+
+#[test]
 fn tools_stay_in_the_editors_folder() {
     let script = "a: [{tool: write_file, args: {path: ../out, content: x}},
         {tool: run_command, args: {argv: [sh, -c, 'touch in; echo x > ../s.yaml']}}, done]";

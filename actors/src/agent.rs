@@ -114,7 +114,7 @@ impl Conversation {
                 history: &mut self.history,
                 settings: &settings,
                 output: context.brief.schema_of(turn),
-                heard: &|_| {},
+                heard: &|so_far| context.run.host.on_speech.iter().for_each(|hook| hook(&place, so_far)),
             };
             let call =
                 ModelCall { context: &context, agent, member, place: &place, limits: Some(&trial.variant.limits) };

@@ -89,11 +89,12 @@ impl serve::Chat for Session {
 
     fn prompt(&self, prompt: Text, editor: &Editor, cancel: &CancellationToken) -> Result<Outcome, String> {
         let cap = Arc::new(OnceLock::new());
-        let (reached, shown) = (cap.clone(), editor.clone());
+        let (reached, shown, told) = (cap.clone(), editor.clone(), editor.clone());
         let host = Host {
             person: Some(Arc::new(editor.clone())),
             stop: cancel.clone(),
             on_events: Some(Arc::new(move |_, events| shown.show(events))),
+            on_speech: Some(Arc::new(move |place, so_far| told.hear(place, so_far))),
             watcher: Some(Arc::new(move |notice| match notice {
                 Notice::CapReached { why } => _ = reached.get_or_init(|| why.to_owned()),
                 Notice::BrokenSpark(problem) => eprintln!("A spark stays as it was: {problem}"),

@@ -5,7 +5,7 @@ use std::{collections::HashMap, sync::Arc};
 use tokio_util::sync::CancellationToken;
 
 use troupe_scenarios::Problem;
-use troupe_session::{Event, TrialId};
+use troupe_session::{Event, Place, TrialId};
 
 /// Why a run could not start or go on.
 #[derive(Debug, Clone, thiserror::Error)]
@@ -30,6 +30,7 @@ impl Error {
     }
 }
 
+pub type SpeechHook = Arc<dyn Fn(&Place, &str) + Send + Sync>;
 pub type EventHook = Arc<dyn Fn(TrialId, &[Event]) + Send + Sync>;
 
 #[derive(Clone)]
@@ -42,6 +43,8 @@ pub struct Host {
     pub is_attended: bool,
     /// Is given each event of a trial, once that is recorded.
     pub on_events: Option<EventHook>,
+    /// Is given the text so far of each agent's reply, as it arrives.
+    pub on_speech: Option<SpeechHook>,
     /// Whether a run with only parked trials left stays up for their answers.
     pub waits: bool,
     /// Each spark of a chat as it last was when it could be read.
@@ -68,6 +71,7 @@ impl Host {
             person: None,
             is_attended: false,
             on_events: None,
+            on_speech: None,
             nats: None,
             charter: None,
             known_sparks: Arc::default(),

@@ -100,7 +100,10 @@ impl ModelCall<'_> {
         }
         let span = context.chat_span(agent, place, request.system, request.history.messages());
         let speech = Speech::default();
-        let heard = &|so_far: &str| context.run.audience.hear(context.trial, place, &speech, so_far);
+        let heard = &|so_far: &str| {
+            context.run.audience.hear(context.trial, place, &speech, so_far);
+            (request.heard)(so_far);
+        };
         let call = model.complete(Request { settings: limited.as_ref().unwrap_or(request.settings), heard, ..request });
         let answered = match self.limits {
             Some(_) => context.work(agent.provider.call_timeout, call).await?,

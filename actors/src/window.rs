@@ -40,8 +40,8 @@ pub async fn next(
     for _ in 0..3 {
         let prompt = Message::User(vec![Part::Text(compaction::summary_prompt(request.history.messages(), tokens))]);
         let size = Size::default().and(&prompt);
-        let summarise =
-            Request { system: "", tools: &[], output: None, history: &mut History::from_iter([prompt]), ..request };
+        let history = &mut History::from_iter([prompt]);
+        let summarise = Request { system: "", tools: &[], output: None, history, heard: &|_| {}, ..request };
         if let Some((reply, cost)) = Box::pin(call.make(summarise, size)).await? {
             return Ok(Answer::Summary { model: model(), reply, cost });
         }

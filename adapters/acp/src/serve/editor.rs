@@ -7,12 +7,12 @@ use agent_client_protocol::{
         ConnectionTo,
         schema::{
             PermissionOption, PermissionOptionKind as Kind, RequestPermissionOutcome, RequestPermissionRequest,
-            SessionId, SessionNotification,
+            SessionId, SessionNotification, SessionUpdate,
         },
     },
 };
 use std::sync::{Arc, Mutex};
-use troupe_session::{About, Approval, Event, Question, Response, Text};
+use troupe_session::{About, Approval, Event, Place, Question, Response, Text};
 
 const CHOICES: [(&str, &str, Kind, Approval); 3] = [
     ("once", "Allow once", Kind::AllowOnce, Approval::Once),
@@ -34,10 +34,16 @@ impl Editor {
 
     pub fn show(&self, events: &[Event]) {
         let mut updates = locked(&self.updates);
-        for update in events.iter().flat_map(|event| updates.after(event)) {
-            // If the editor has gone, the turn is being cancelled.
-            let _ = self.connection.send_notification(SessionNotification::new(self.session.clone(), update));
-        }
+        events.iter().flat_map(|event| updates.after(event)).for_each(|update| self.send(update));
+    }
+
+    pub fn hear(&self, place: &Place, so_far: &str) {
+        locked(&self.updates).hear(place, so_far).into_iter().for_each(|update| self.send(update));
+    }
+
+    fn send(&self, update: SessionUpdate) {
+        // If the editor has gone, the turn is being cancelled.
+        let _ = self.connection.send_notification(SessionNotification::new(self.session.clone(), update));
     }
 
     /// `None` if no choice was made, or if the question needs an answer in words, which this request cannot carry.

@@ -7,11 +7,16 @@ use agent_client_protocol::v1::schema::{
 use serde_json::Value;
 use troupe_session::{Answer, Event, Part, Place, Reply, text_of};
 
+/// ACP takes no text back.
+const BROKE_OFF: &str = "\n\n*(This reply broke off.)*\n\n";
+
 #[derive(Default)]
 pub struct Updates {
     /// The tool calls that have no result yet, each with its arguments.
     open: Vec<(Place, Option<Value>)>,
     owes_prompt: bool,
+    /// What the editor has of the reply under way.
+    said: String,
 }
 
 impl Updates {
@@ -46,6 +51,16 @@ impl Updates {
         }
     }
 
+    /// What the editor lacks of a reply's text. A text that does not go on from the last is another attempt's.
+    pub fn hear(&mut self, place: &Place, so_far: &str) -> Option<SessionUpdate> {
+        if !speaks(place) || so_far.is_empty() {
+            return None;
+        }
+        let new = so_far.strip_prefix(&self.said).map_or_else(|| [BROKE_OFF, so_far].concat(), str::to_owned);
+        so_far.clone_into(&mut self.said);
+        (!new.is_empty()).then(|| SessionUpdate::AgentMessageChunk(chunk(&new)))
+    }
+
     /// The call at `place`, with all that a person needs to judge it.
     pub fn asking(&self, place: &Place, tool: &str, subject: &str, why: &str) -> ToolCallUpdate {
         let arguments = self.open.iter().find(|(open, _)| open == place).and_then(|(_, arguments)| arguments.clone());
@@ -54,10 +69,10 @@ impl Updates {
     }
 
     fn reply(&mut self, place: &Place, reply: &Reply) -> Vec<SessionUpdate> {
-        // A delegate's words come as the result of its parent's call.
-        let (mut place, speaks) = (place.clone(), place.turn.session == 0);
+        let (mut rest, mut place, speaks) = (self.hear(place, &text_of(&reply.parts)), place.clone(), speaks(place));
+        self.said.clear();
         let shown = |part: Part| match part {
-            Part::Text(text) if speaks && !text.is_empty() => Some(SessionUpdate::AgentMessageChunk(chunk(&text))),
+            Part::Text(_) => rest.take(),
             Part::Reasoning { text, .. } if speaks && !text.is_empty() => {
                 Some(SessionUpdate::AgentThoughtChunk(chunk(&text)))
             }
@@ -72,6 +87,11 @@ impl Updates {
         };
         reply.kept_parts().into_iter().filter_map(shown).collect()
     }
+}
+
+/// A delegate's words come as the result of its parent's call.
+fn speaks(place: &Place) -> bool {
+    place.turn.session == 0
 }
 
 /// By its place, since models repeat their own ids.
