@@ -107,6 +107,15 @@ fn a_template_is_bounded_in_work_output_and_depth() {
         ),
         (format!("{{% set a = 1 %}}{}{{{{ a ~ '' }}}}", "{% set a, b = [a, a], 1 %}".repeat(40)), "1000000 items"),
         (format!("{{% with a = 1{} %}}{{{{ a ~ '' }}}}{{% endwith %}}", ", a = [a, a]".repeat(40)), "1000000 items"),
+        (format!("{{% with a = 1{}, b = a ~ '' %}}{{% endwith %}}", ", a = [a, a]".repeat(40)), "1000000 items"),
+        (format!("{{% with a = 'x'{} -%}}{{% endwith %}}", ", a = a ~ a".repeat(40)), "64 MiB"),
+        (
+            format!(
+                "{{% macro m({}, a40=1) %}}{{% endmacro %}}{{{{ m() }}}}",
+                listed(40, |n| format!("a{n}=[a{0}, a{0}]", n + 1))
+            ),
+            "1000000 items",
+        ),
         ("{% macro again() %}{{ again() }}{% endmacro %}{{ again() }}".into(), "recursion limit"),
         (format!("{{{{ {} }}}}", "(".repeat(100_000)), "recursion limit"),
         (format!("{{{{ 1{} }}}}", "+1".repeat(100_000)), "500 operators"),

@@ -19,6 +19,7 @@ type Insertion = (usize, String);
 pub fn guarded(source: &str) -> Result<String, Error> {
     let mut insertions = Vec::new();
     let (mut tag, mut operators, mut branches, mut end, mut multiplies) = (Vec::new(), 0, 0, 0, false);
+    let mut bindings = Bindings::default();
     // A fault is left for the parser to report.
     for (count, (token, span)) in (1..).zip(tokenize(source, false, SyntaxConfig::default()).map_while(Result::ok)) {
         operators += usize::from(extends_chain(tag.last(), &token));
@@ -34,6 +35,7 @@ pub fn guarded(source: &str) -> Result<String, Error> {
             let weighing = |name| (end, format!(" %}}{{% if [{name}]|weighed %}}{{% endif "));
             insertions.extend(assigned(&tag).into_iter().map(weighing));
         }
+        insertions.extend(bindings.next(tag.first(), &token).map(|text| (span.start_offset as usize, text.into())));
         multiplies |= matches!(token, Token::Mul);
         match token {
             Token::BlockStart | Token::VariableStart => (tag, operators) = (Vec::new(), 0),
@@ -47,6 +49,37 @@ pub fn guarded(source: &str) -> Result<String, Error> {
     }
     products.extend(insertions);
     Ok(with_insertions(source, products))
+}
+
+/// Weighs each value in `with a = …, b = …` and each default of a macro, since the next may use it before the tag ends.
+#[derive(Default)]
+struct Bindings {
+    depth: isize,
+    has_assigned: bool,
+    is_in_value: bool,
+}
+
+impl Bindings {
+    /// What to put before `token`, in a tag that starts with `keyword`.
+    fn next(&mut self, keyword: Option<&Token>, token: &Token) -> Option<&'static str> {
+        use Token::*;
+        let level = match keyword {
+            Some(Ident("with")) => 0,
+            Some(Ident("macro" | "call")) => 1,
+            _ => return None,
+        };
+        let is_outermost = self.depth == level;
+        let starts = std::mem::replace(&mut self.has_assigned, is_outermost && matches!(token, Assign));
+        let ends = self.is_in_value && is_outermost && matches!(token, Comma | ParenClose | BlockEnd);
+        self.is_in_value = starts || (self.is_in_value && !ends);
+        match token {
+            ParenOpen | BracketOpen | BraceOpen => self.depth += 1,
+            ParenClose | BracketClose | BraceClose => self.depth -= 1,
+            BlockEnd => *self = Self::default(),
+            _ => {}
+        }
+        starts.then_some("([").or(ends.then_some("]|weighed)[0]"))
+    }
 }
 
 /// `[a] * n` costs the engine nothing, however long it is. In `tree`, each node is a pair of itself and its span.
@@ -94,9 +127,7 @@ fn assigned(tag: &[Token]) -> Vec<String> {
         [Ident("set"), Ident(_), Pipe, ..] => Vec::new(),
         [Ident("set"), ..] => names_before(|token| matches!(token, Assign)),
         [Ident("for"), ..] => names_before(|token| matches!(token, Ident("in"))),
-        [Ident("with"), list @ ..]
-        | [Ident("macro"), Ident(_), ParenOpen, list @ ..]
-        | [Ident("call"), ParenOpen, list @ ..] => parameters(list),
+        [Ident("macro"), Ident(_), ParenOpen, list @ ..] | [Ident("call"), ParenOpen, list @ ..] => parameters(list),
         _ => Vec::new(),
     }
 }
