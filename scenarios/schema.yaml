@@ -190,13 +190,20 @@ $defs:
       max_tokens: {type: *number, description: "Tokens in one trial, in and out."}
       timeout: {type: *number, description: "One trial's working time, without waits."}
       command_timeout: {type: *number, default: 10m, description: For one command or tool call.}
+  targets:
+    description: Several right answers, of which one is enough.
+    type: object
+    additionalProperties: false
+    required: [any]
+    properties:
+      any: {type: [string, array], description: "A list, or an expression that gives one."}
   grader:
     description: It has one of `contains`, `equals`, `regex`, `number`, `run`, `judge` and `custom`.
     type: object
     additionalProperties: false
     properties:
-      contains: {type: *template, description: "The output holds this, trimmed and ignoring case."}
-      equals: {type: *template, description: "The output is this, trimmed and ignoring case."}
+      contains: {anyOf: &targets [{type: *template}, {$ref: "#/$defs/targets"}], description: "The output holds this, trimmed and ignoring case."}
+      equals: {anyOf: *targets, description: "The output is this, trimmed and ignoring case."}
       regex: {type: *template, description: This pattern matches the output.}
       number: {type: *template, description: The output's last number equals the last in this.}
       run: {type: *argv, description: "A command in the workspace, with the output on stdin."}

@@ -66,6 +66,17 @@ fn a_scenario_that_could_only_score_nothing_is_refused() {
 }
 
 #[test]
+fn a_list_of_answers_is_refused_until_the_scenario_says_what_it_means() {
+    let project = Project::scripted("", ECHO);
+    let tasks = "tasks=[{input: one, answer: one}, {input: two, answer: ['2', two]}, {input: '[\"a\"]', answer: [a]}]";
+    project.run(&[tasks]).exits(2).says("{any: task.answer}");
+    for (target, scores) in [("{any: task.answer}", [1, 1, 0]), ("'{{ task.answer | tojson }}'", [0, 0, 1])] {
+        project.run(&[tasks, &format!("graders.right.equals={target}"), "require.right=0"]).exits(0);
+        assert_eq!(project.column("/scores/right"), json!(scores));
+    }
+}
+
+#[test]
 fn a_server_that_never_answers_is_left_alone_and_a_web_page_is_named() {
     let down = Server::sequence(vec![Response::json(503, json!({}))]);
     let project = Project::served(&down, "agents: {a: {model: lab/m}}\ntasks: [x]\nrepeats: 200");

@@ -107,6 +107,7 @@ impl Grader {
         match &self.rule {
             Rule::Text(rule) if !self.templates().any(Template::reads_results) => {
                 self.extract.iter().try_for_each(|pattern| pattern.regex(scope).map(drop))?;
+                rule.refuse_list(scope)?;
                 rule.passes("", scope).map(drop)
             }
             _ => self.templates().try_for_each(|template| template.rehearse(scope)),
@@ -154,7 +155,7 @@ mod tests {
 
     fn check(spec: &str, output: &str) -> Option<f64> {
         let scope = Scope::default()
-            .with("task", minijinja::context! { word => "C++ (1.5)", pattern => "^a.c$", blank => " " });
+            .with("task", minijinja::context! { word => "C++ (1.5)", pattern => "^a.c$", blank => " ", all => vec!["C++", "", "<b>"], cell => "[1, \"x\"]" });
         Grader::resolve("g", &Node::parse("test", spec).unwrap(), &mut |_| unreachable!())
             .unwrap()
             .grade(output, &scope)
@@ -179,6 +180,14 @@ mod tests {
             ("regex: 'is {{ task.word }}$'", "it is CC 125", Some(0.0)),
             ("regex: '{{ task.pattern }}'", "abc", Some(1.0)),
             ("contains: '{{ task.blank }}'", "anything", None),
+            ("contains: {any: task.all}", "it is c++.", Some(1.0)),
+            ("contains: {any: '{{ task.all }}'}", "it is C", Some(0.0)),
+            ("equals: {any: task.all}", " <B> ", Some(1.0)),
+            ("equals: {any: task.all}", "it is C++", Some(0.0)),
+            ("equals: {any: task.cell}", "1", Some(1.0)),
+            ("equals: {any: task.word}", "c++ (1.5)", Some(1.0)),
+            ("equals: {any: [yes, 2]}", "2", Some(1.0)),
+            ("contains: {any: []}", "anything", None),
             ("number: none", "4", None),
             ("number: '3,5'", "5", None),
             ("number: 4", "no idea", Some(0.0)),

@@ -4,6 +4,7 @@ use super::number::Number;
 use crate::{Node, Problem, Scope, Template, tasks::INVISIBLE};
 use regex::Regex;
 use serde::Serialize;
+use serde_json::Value as Json;
 use std::{borrow::Cow, sync::Arc};
 use unicode_normalization::UnicodeNormalization;
 
@@ -16,13 +17,19 @@ pub enum TextRule {
     Equals(Template),
     Regex(Pattern),
     Number(Template),
+    /// Each renders a list of targets, of which one is enough.
+    ContainsAny(Template),
+    EqualsAny(Template),
 }
 
 impl TextRule {
     pub const KINDS: [&str; 4] = ["contains", "equals", "regex", "number"];
 
     pub fn new(kind: &str, target: &Node) -> Result<Self, Problem> {
+        let any = target.get("any").filter(|_| target.entries().count() == 1);
         Ok(match kind {
+            "contains" if let Some(list) = any => Self::ContainsAny(Template::list(list)?),
+            "equals" if let Some(list) = any => Self::EqualsAny(Template::list(list)?),
             "contains" => Self::Contains(Template::of(target)?),
             "equals" => Self::Equals(Template::of(target)?),
             "number" => Self::Number(Template::of(target)?),
@@ -33,8 +40,18 @@ impl TextRule {
     pub fn target(&self) -> &Template {
         match self {
             Self::Contains(target) | Self::Equals(target) | Self::Number(target) => target,
+            Self::ContainsAny(list) | Self::EqualsAny(list) => list,
             Self::Regex(pattern) => pattern.template(),
         }
+    }
+
+    /// A list of texts may be several right answers or one, and the wrong guess would score every output 0.
+    pub fn refuse_list(&self, scope: &Scope) -> Result<(), Problem> {
+        let (Self::Contains(target) | Self::Equals(target)) = self else { return Ok(()) };
+        let Some(name) = target.sole_list_of_texts(scope) else { return Ok(()) };
+        Err(target.origin().problem(format_args!("`{name}` is a list, and the grader takes one text")).help(format_args!(
+            "if each item is a right answer, write `{{any: {name}}}`; to compare its JSON, write \"{{{{ {name} | tojson }}}}\""
+        )))
     }
 
     /// Whether `output` passes, and what was looked for.
@@ -44,6 +61,13 @@ impl TextRule {
         Ok(match self {
             Self::Contains(_) => (fold(output).contains(&fold(&target)), format!("looked for {}", quoted())),
             Self::Equals(_) => (fold(output) == fold(&target), format!("expected {}", quoted())),
+            Self::ContainsAny(list) | Self::EqualsAny(list) => {
+                let (targets, output) = (alternatives(list, &target)?, fold(output));
+                let is_whole = matches!(self, Self::EqualsAny(_));
+                let is_met = |target: &String| if is_whole { output == *target } else { output.contains(target) };
+                let shown = String::from_iter(target.chars().take(80));
+                (targets.iter().any(is_met), format!("looked for any of {shown}"))
+            }
             Self::Regex(pattern) => {
                 (pattern.regex(scope)?.is_match(output), format!("looked for the pattern {}", quoted()))
             }
@@ -69,6 +93,23 @@ pub fn fold(text: &str) -> String {
         return text;
     }
     text.replace(INVISIBLE, "").replace(['\u{a0}', '\u{202f}'], " ").trim().nfc().collect()
+}
+
+/// The folded targets in `json`, which `list` has rendered. A lone value is a list of one.
+fn alternatives(list: &Template, json: &str) -> Result<Vec<String>, Problem> {
+    let items = match serde_json::from_str(json).unwrap_or_default() {
+        Json::Array(items) => items,
+        // A table's cell can hold a list only as text.
+        Json::String(cell) if cell.trim_start().starts_with('[') => serde_json::from_str(&cell).map_err(|_| {
+            list.origin().problem(format_args!("`{cell}` is not a JSON list")).help(r#"write it as ["a", "b"]"#)
+        })?,
+        lone => vec![lone],
+    };
+    let folded = |item: &Json| fold(&item.as_str().map_or_else(|| item.to_string(), str::to_owned));
+    let targets = items.iter().filter(|item| !item.is_null()).map(folded).filter(|target| !target.is_empty());
+    let none =
+        || list.origin().problem("the grader has no target: its list is empty").help("fill it in, or drop the task");
+    Some(Vec::from_iter(targets)).filter(|targets| !targets.is_empty()).ok_or_else(none)
 }
 
 fn rendered(target: &Template, scope: &Scope) -> Result<Arc<str>, Problem> {

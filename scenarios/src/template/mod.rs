@@ -146,6 +146,13 @@ impl Template {
         })
     }
 
+    /// The name that is all of the template, if its value is a list of texts.
+    pub(crate) fn sole_list_of_texts(&self, scope: &Scope) -> Option<&str> {
+        let name = sole_expression(&self.source)?;
+        let value = name.split('.').try_fold(scope.value(), |holder, key| holder.get_attr(key)).ok()?;
+        (value.kind() == ValueKind::Seq && value.try_iter().ok()?.next()?.as_str().is_some()).then_some(name)
+    }
+
     pub(crate) fn reads_results(&self) -> bool {
         ["steps", "output", "message", "diff", "item", "others"].iter().any(|name| self.reads(name))
     }
