@@ -42,8 +42,11 @@ fn after_a_kill_only_the_call_in_flight_is_made_again_and_the_folder_is_enough()
     project.troupe(&["rm", "first"]).exits(2);
     running.signal(Signal::KILL).finish();
 
+    let socket = std::path::PathBuf::from(project.read("first/socket"));
+    assert!(socket.exists());
     project.sh("rm s.yaml && mv first moved");
     project.troupe(&["resume", "moved"]).exits(0);
+    assert!(!socket.parent().unwrap().exists());
     assert_eq!(models(&server), "pccccr");
     assert_eq!(server.received()[3].body, server.received()[4].body);
     let trial = &project.troupe(&["export", "moved"]).lines()[0];

@@ -6,8 +6,11 @@ use serde::{Deserialize, Serialize};
 use std::{
     fs,
     io::{self, BufRead, Write},
-    os::unix::net::{UnixListener, UnixStream},
-    path::PathBuf,
+    os::unix::{
+        fs::FileTypeExt,
+        net::{UnixListener, UnixStream},
+    },
+    path::{Path, PathBuf},
     sync::Arc,
     time::Duration,
 };
@@ -17,6 +20,8 @@ use troupe_scenarios::Problem;
 use troupe_session::{Event, Place, Response, Row, Status, TrialId};
 
 const MAX_ORDER: u64 = 1 << 20;
+const HOMES: &str = "/tmp";
+const HOME_PREFIX: &str = "troupe-";
 const PATIENCE: Duration = Duration::from_secs(10);
 
 #[derive(Debug, Clone, Serialize, Deserialize)]
@@ -120,10 +125,11 @@ pub struct Listener {
 impl Listener {
     pub fn open(folder: &RunFolder) -> Option<Self> {
         let private = std::os::unix::fs::PermissionsExt::from_mode(0o700);
-        let home = tempfile::Builder::new().prefix("troupe-").permissions(private).tempdir_in("/tmp").ok()?;
+        let home = tempfile::Builder::new().prefix(HOME_PREFIX).permissions(private).tempdir_in(HOMES).ok()?;
         let (address, address_file) = (home.path().join("socket"), folder.file("socket"));
         let socket =
             UnixListener::bind(&address).and_then(|socket| socket.set_nonblocking(true).map(|()| socket)).ok()?;
+        clear_away(&address_file);
         fs::write(&address_file, address.as_os_str().as_encoded_bytes()).ok()?;
         Some(Self { socket: Some(socket), address_file, _home: home })
     }
@@ -131,6 +137,17 @@ impl Listener {
     pub fn take(&mut self) -> Option<UnixListener> {
         self.socket.take()
     }
+}
+
+/// Removes the socket of a writer that was killed. In a copy of a live run's folder, the address still answers.
+fn clear_away(address_file: &Path) -> Option<()> {
+    let address = PathBuf::from(fs::read_to_string(address_file).ok()?);
+    let home = address.parent().filter(|home| home.parent() == Some(HOMES.as_ref()))?;
+    let is_ours =
+        home.file_name()?.to_str()?.starts_with(HOME_PREFIX) && address.metadata().ok()?.file_type().is_socket();
+    let is_dead =
+        is_ours && UnixStream::connect(&address).is_err_and(|error| error.kind() == io::ErrorKind::ConnectionRefused);
+    is_dead.then(|| fs::remove_file(&address).and_then(|()| fs::remove_dir(home)).ok())?
 }
 
 impl Drop for Listener {
