@@ -28,11 +28,17 @@ struct Keyboard {
 }
 
 /// Keeps the progress bar away, however the question ends.
-struct Floor<'a>(&'a Progress);
+struct Floor<'a> {
+    progress: &'a Progress,
+    is_open: bool,
+}
 
 impl Drop for Floor<'_> {
     fn drop(&mut self) {
-        self.0.hide(false);
+        if self.is_open {
+            eprintln!("\nThis question no longer waits here.");
+        }
+        self.progress.hide(false);
     }
 }
 
@@ -60,24 +66,29 @@ impl Person for Terminal {
             return None;
         }
         self.progress.hide(true);
-        let _floor = Floor(&self.progress);
+        let mut floor = Floor { progress: &self.progress, is_open: true };
         eprintln!("\r\x1b[2K{}", plain(&format!("{} · task {} · {}", trial.variant, trial.task, describe(question))));
-        loop {
-            eprint!("{} ", choices(&question.about));
-            let Ok(Some(line)) = tokio::time::timeout(PATIENCE, lines.recv()).await else {
-                eprintln!("\nNo answer. Questions are denied until you press Enter.");
-                *is_deserted = true;
-                return None;
-            };
-            let approval = match (&question.about, line.trim().to_lowercase().as_str()) {
-                (About::Words(_), _) => return Some(Response { approval: Approval::Once, text: line.trim().into() }),
-                (_, "y" | "yes") => Approval::Once,
-                (About::Call { may_remember: true, .. }, "s" | "session") => Approval::Session,
-                (_, "" | "n" | "no") => Approval::Denied,
-                _ => continue,
-            };
-            return Some(Response { approval, text: "".into() });
-        }
+        let response = read_answer(&question.about, lines).await;
+        (floor.is_open, *is_deserted) = (false, response.is_none());
+        response
+    }
+}
+
+async fn read_answer(about: &About, lines: &mut mpsc::Receiver<String>) -> Option<Response> {
+    loop {
+        eprint!("{} ", choices(about));
+        let Ok(Some(line)) = tokio::time::timeout(PATIENCE, lines.recv()).await else {
+            eprintln!("\nNo answer. Questions are denied until you press Enter.");
+            return None;
+        };
+        let approval = match (about, line.trim().to_lowercase().as_str()) {
+            (About::Words(_), _) => return Some(Response { approval: Approval::Once, text: line.trim().into() }),
+            (_, "y" | "yes") => Approval::Once,
+            (About::Call { may_remember: true, .. }, "s" | "session") => Approval::Session,
+            (_, "" | "n" | "no") => Approval::Denied,
+            _ => continue,
+        };
+        return Some(Response { approval, text: "".into() });
     }
 }
 

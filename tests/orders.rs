@@ -58,6 +58,29 @@ fn a_live_run_takes_answers_from_another_terminal() {
 }
 
 #[test]
+fn a_question_at_the_terminal_can_be_answered_from_elsewhere() {
+    answer_elsewhere_and_then_at_the_terminal("");
+}
+
+pub fn answer_elsewhere_and_then_at_the_terminal(options: &str) {
+    let script =
+        "a: [{tool: ask_human, args: {question: 'Which?'}}, {tool: remember, args: {text: 'It is {{ message }}'}},
+        {tool: ask_human, args: {question: 'Sure?'}}, '{{ message }}']";
+    let project =
+        Project::scripted(script, "agents: {a: {model: fake/a, tools: [ask_human], memory: true}}\ntasks: [x]");
+    let mut terminal = project.in_terminal(&format!("run s.yaml {options}"));
+    terminal.shows("Your answer:");
+    project.troupe(&["approve"]).says("Which?");
+    project.troupe(&["approve", "--all", "--message", "blue."]).exits(0);
+    terminal.answer("Sure?", "Quite.");
+    terminal.finish();
+    assert_eq!(project.column("/output"), json!(["Quite."]));
+    project.troupe(&["approve"]).says("Nothing waits");
+    project.troupe(&["memory", "list"]).says("It is blue.");
+    project.troupe(&["replay"]).exits(0);
+}
+
+#[test]
 fn pause_lets_the_call_finish_and_cancel_is_for_good() {
     let gate = Latch::default();
     let held = gate.clone();

@@ -152,6 +152,14 @@ fn a_scenarios_policy_cannot_loosen_a_workers_and_approvals_work_as_on_one_machi
 
 #[test]
 #[ignore = "needs nats-server"]
+fn a_workers_questions_reach_the_terminal_and_others_and_its_notes_reach_the_memory() {
+    let nats = Nats::start(&[]);
+    let _worker = nats.worker(&[]);
+    crate::orders::answer_elsewhere_and_then_at_the_terminal(&format!("--nats {}", nats.url));
+}
+
+#[test]
+#[ignore = "needs nats-server"]
 fn the_cap_and_a_providers_limit_hold_across_workers() {
     let (nats, at_once) = (Nats::start(&[]), Arc::new((AtomicUsize::new(0), AtomicUsize::new(0))));
     let seen = at_once.clone();

@@ -12,7 +12,12 @@ impl Context {
             [Reach::Agent, Reach::Project, Reach::User].into_iter().find(|scope| agent.guidance.memory.contains(scope));
         let scope = scope.or(narrowest).unwrap_or(Reach::Agent);
         let owner = scope.owner(&agent.guidance.project, &agent.name);
-        Note::propose(scope, owner, &self.team.guard.redactor.redact(text)).map_err(|problem| problem.message)
+        let note = Note::new(scope, owner, &self.team.guard.redactor.redact(text));
+        let proposed = match &self.ledger.lease {
+            Some(lease) => note.map(|note| lease.propose(note)),
+            None => note.and_then(Note::propose),
+        };
+        proposed.map_err(|problem| problem.message)
     }
 
     /// Proposes the reply of a learn turn, for an agent that has memory.

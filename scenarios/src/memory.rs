@@ -17,7 +17,7 @@ pub enum Reach {
     Agent,
 }
 
-#[derive(Debug, Serialize, Deserialize)]
+#[derive(Debug, Clone, Serialize, Deserialize)]
 pub struct Note {
     pub id: String,
     pub scope: Reach,
@@ -50,15 +50,18 @@ impl Note {
         files.iter().map(read).collect()
     }
 
-    /// Its id is a hash, so a note that is there already stays as it is.
-    pub fn propose(scope: Reach, owner: String, text: &str) -> Result<(), Problem> {
+    pub fn new(scope: Reach, owner: String, text: &str) -> Result<Self, Problem> {
         let text = text.trim();
         if text.is_empty() || text.len() > MAX_NOTE_BYTES {
             return Err(Problem::new(format_args!("a note has from 1 to {MAX_NOTE_BYTES} bytes")));
         }
         let id = Digest::of(format!("{owner}\n{text}").as_bytes()).to_string();
-        let note = Self { id, scope, owner, text: text.into(), accepted: false };
-        if note.file()?.exists() { Ok(()) } else { note.save() }
+        Ok(Self { id, scope, owner, text: text.into(), accepted: false })
+    }
+
+    /// Its id is a hash, so a note that is there already stays as it is.
+    pub fn propose(self) -> Result<(), Problem> {
+        if self.file()?.exists() { Ok(()) } else { self.save() }
     }
 
     pub fn accept(self) -> Result<(), Problem> {

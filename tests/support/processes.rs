@@ -105,8 +105,12 @@ impl Latch {
 pub struct Terminal(Peer);
 
 impl Terminal {
+    pub fn shows(&mut self, text: &str) {
+        read_until(self.0.0.stdout.as_mut().unwrap(), &mut Vec::new(), text);
+    }
+
     pub fn answer(&mut self, prompt: &str, answer: &str) {
-        read_until(self.0.0.stdout.as_mut().unwrap(), &mut Vec::new(), prompt);
+        self.shows(prompt);
         writeln!(self.0.0.stdin.as_mut().unwrap(), "{answer}").unwrap();
     }
 

@@ -4,14 +4,13 @@ use super::{
     Coordinator,
     messages::{Need, Release, Reply, encoded},
 };
-use crate::budget::Claim;
+use crate::{budget::Claim, ledger::Ledger};
 use std::{collections::HashMap, sync::Arc, time::Duration};
 use tokio::{
     sync::{oneshot, watch},
     task::JoinSet,
 };
 use troupe_nats::Responder;
-use troupe_session::Cell;
 
 /// By this time the worker has asked again.
 const LONGEST_ANSWER: Duration = Duration::from_secs(5);
@@ -24,7 +23,7 @@ impl Claims {
     /// A claim that is asked for again keeps its place in line.
     pub fn ask(
         &mut self,
-        (coordinator, cell): (&Arc<Coordinator>, &Cell),
+        (coordinator, ledger): (&Arc<Coordinator>, &Arc<Ledger>),
         number: u64,
         need: Need,
         responder: Responder,
@@ -33,7 +32,7 @@ impl Claims {
         let (granted, _) = self.0.entry(number).or_insert_with(|| {
             let ((grant, granted), (release, released)) = (watch::channel(None), oneshot::channel());
             // It outlives the understudy, to settle a bill that came with the trial's last events.
-            tokio::spawn(hold(coordinator.clone(), cell.clone(), need, grant, released));
+            tokio::spawn(hold(coordinator.clone(), ledger.clone(), need, grant, released));
             (granted, release)
         });
         let mut granted = granted.clone();
@@ -55,7 +54,7 @@ impl Claims {
 /// Meets `need`, and keeps what it took until `released`, or until the lease has ended.
 async fn hold(
     coordinator: Arc<Coordinator>,
-    cell: Cell,
+    ledger: Arc<Ledger>,
     need: Need,
     grant: watch::Sender<Option<Reply>>,
     mut released: oneshot::Receiver<Release>,
@@ -76,10 +75,12 @@ async fn hold(
                 )
             }
             (Need::Dollars { .. }, None) => Reply::Reserved(Ok((0.0, None))),
-            (Need::Answer(question), _) => Reply::Answered(match &run.host.person {
-                Some(person) => person.ask(&cell, &question).await,
-                None => None,
-            }),
+            (Need::Answer(question), _) => {
+                // A worker's events pass this ledger's state by.
+                let _ = ledger.reload();
+                let person = async { run.host.person.as_ref()?.ask(&ledger.log.row().cell, &question).await };
+                Reply::Answered(ledger.first_answer(&question.place, person).await.and_then(Result::ok))
+            }
         }
     };
     tokio::select! {

@@ -18,12 +18,13 @@ use std::{
 use tokio::sync::{Notify, watch};
 use tokio_util::sync::CancellationToken;
 use troupe_journal::{Error, Log};
-use troupe_scenarios::Digest;
+use troupe_scenarios::{Digest, Note};
 use troupe_session::{Answer, Event, Question, Record, Response, Row};
 
 pub struct Lease {
     pub line: Line,
     pub trace: HashMap<String, String>,
+    pub has_person: bool,
     /// The session's: calls under way finish, and nothing new starts.
     pub halt: CancellationToken,
     pub stopped: CancellationToken,
@@ -47,6 +48,7 @@ struct Book {
 #[derive(Default)]
 struct Outbox {
     releases: Mutex<Vec<(u64, Release)>>,
+    notes: Mutex<Vec<Note>>,
     written: Notify,
 }
 
@@ -61,7 +63,7 @@ impl Drop for Held {
 }
 
 impl Lease {
-    pub fn new(line: Line, Assignment { events, worked_ms, trace, .. }: Assignment) -> Self {
+    pub fn new(line: Line, Assignment { events, worked_ms, trace, has_person, .. }: Assignment) -> Self {
         let (mut book, count) =
             (Book { events: Vec::new(), row: Row::new(line.trial), to_sync: 0, awaited: 0 }, events.len());
         book.add(worked_ms, &events);
@@ -69,6 +71,7 @@ impl Lease {
         Self {
             line,
             trace,
+            has_person,
             halt,
             stopped: CancellationToken::new(),
             cap: Default::default(),
@@ -107,13 +110,14 @@ impl Lease {
                 tokio::time::sleep(HEARTBEAT).await;
                 continue;
             };
-            let (parcel, released) = (files.parcel.clone(), releases.len());
+            let (parcel, released, noted) = (files.parcel.clone(), releases.len(), files.notes.len());
             let reply = self.line.ask(Wish::Append { from, worked_ms, events, files, releases, sync }, bytes).await;
             if let Reply::Taken { is_halted } = reply {
                 is_halted.then(|| self.halt.cancel());
                 self.taken.send_replace((sent, if sync { sent } else { synced }));
                 from += new;
                 locked(&self.outbox.releases).drain(..released);
+                locked(&self.outbox.notes).drain(..noted);
             }
             if let Some(parcel) = parcel {
                 Box::pin(self.line.post.nats.remove(&parcel)).await;
@@ -133,7 +137,7 @@ impl Lease {
         let (recordings, snapshots) =
             (events.iter().filter_map(recording).collect(), snapshots(events).cloned().collect());
         let (parcel, bytes) = post.send(snapshots).await?.unzip();
-        Ok((Files { parcel, recordings }, bytes.unwrap_or(0)))
+        Ok((Files { parcel, recordings, notes: locked(&self.outbox.notes).clone() }, bytes.unwrap_or(0)))
     }
 
     async fn claim(&self, need: Need) -> (Reply, Held) {
@@ -166,6 +170,11 @@ impl Lease {
         } else {
             self.lost().ok()
         }
+    }
+
+    /// The memory is at the coordinator. The note goes with the next events.
+    pub fn propose(&self, note: Note) {
+        locked(&self.outbox.notes).push(note);
     }
 
     /// The whole run is to stop, for its spend cap.

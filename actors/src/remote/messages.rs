@@ -4,7 +4,7 @@ use crate::{admission::Ending, budget::Bill};
 use serde::{Deserialize, Serialize};
 use std::collections::HashMap;
 use troupe_journal::{Hash, codec};
-use troupe_scenarios::{Digest, Price};
+use troupe_scenarios::{Digest, Note, Price};
 use troupe_session::{Cell, Event, Question, Response, Text, TrialId};
 
 pub const VERSION: &str = env!("CARGO_PKG_VERSION");
@@ -81,6 +81,8 @@ pub struct Files {
     pub parcel: Option<String>,
     /// Of terminals, each by its name in the trial's folder.
     pub recordings: Vec<(String, Vec<u8>)>,
+    /// For the memory.
+    pub notes: Vec<Note>,
 }
 
 #[derive(Clone, Serialize, Deserialize)]
@@ -133,6 +135,8 @@ pub struct Assignment {
     pub parcel: Option<String>,
     /// Workers have died under it, so it runs with no other.
     pub is_suspect: bool,
+    /// Whether somebody at the coordinator can answer questions.
+    pub has_person: bool,
     pub trace: HashMap<String, String>,
 }
 

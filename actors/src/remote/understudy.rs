@@ -14,6 +14,7 @@ use std::{
 };
 use tokio::task::JoinSet;
 use troupe_nats::Responder;
+use troupe_scenarios::Note;
 use troupe_session::{Event, Status};
 use troupe_telemetry::{Kind, Operation};
 
@@ -125,7 +126,7 @@ impl Actor for Understudy {
         match message {
             Message::Wish(lease, _, Wish::Claim(number, need), responder) if self.is_holder(part, lease) => {
                 if let Some(holder) = &mut part.holder {
-                    holder.claims.ask((&self.coordinator, &self.ticket.cell), number, need, responder, &mut part.tasks);
+                    holder.claims.ask((&self.coordinator, &self.ledger), number, need, responder, &mut part.tasks);
                 }
             }
             // After an error the worker gets no answer, and asks again.
@@ -279,6 +280,7 @@ impl Understudy {
                 amendment: *amendment,
                 to_review: *to_review,
                 worked_ms: self.ledger.log.row().worked_ms,
+                has_person: self.coordinator.post.run.host.person.is_some(),
                 is_suspect: deaths(&events) >= SUSPECT,
                 trace: part.span.as_ref().map(Operation::carry).unwrap_or_default(),
                 team,
@@ -321,6 +323,10 @@ impl Understudy {
         for (name, content) in files.recordings.iter().filter(|(name, _)| !name.contains('/')) {
             let folder = post.run.folder.file(&format!("terminals/{}", self.ticket.id));
             std::fs::create_dir_all(&folder).and_then(|()| std::fs::write(folder.join(name), content))?;
+        }
+        for Note { scope, owner, text, .. } in files.notes {
+            // Made anew, since its id names a file. One that cannot be kept is still in the transcript.
+            let _ = Note::new(scope, owner, &text).and_then(Note::propose);
         }
         self.ledger.relay(worked_ms, &events).map_err(|_| "the journal cannot be written")?;
         part.count += counted(&events).count();
