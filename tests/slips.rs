@@ -45,6 +45,7 @@ fn extend_takes_new_tasks_but_no_correction_and_no_stranger() {
     let extend = |sets: &[&str]| project.troupe(&[&["extend", "latest", "s.yaml"], sets].concat());
     extend(&[]).exits(0);
     extend(&["--set", "tasks=[{input: one, answer: 1}]"]).exits(2).says("would count twice");
+    extend(&["--set", "tasks=[{input: new, answer: 0}, {input: one, answer: 1}]"]).exits(2).says("task 2 has the same");
     extend(&["--set", "tasks=[{input: three, answer: three}]"]).exits(0);
     let stranger = ["--set", "name=other", "--set", "tasks=[{input: x, answer: x}]", "--set", "agents.a.model=fake/n"];
     extend(&stranger).exits(2).says("shares no task");
@@ -70,10 +71,28 @@ fn a_list_of_answers_is_refused_until_the_scenario_says_what_it_means() {
     let project = Project::scripted("", ECHO);
     let tasks = "tasks=[{input: one, answer: one}, {input: two, answer: ['2', two]}, {input: '[\"a\"]', answer: [a]}]";
     project.run(&[tasks]).exits(2).says("{any: task.answer}");
+    project
+        .run(&[tasks, "graders.right.equals=x", "graders.like={regex: '{{ task.answer }}'}"])
+        .exits(2)
+        .says("is a list");
+    project.run(&["graders.right.equals=[one, two]"]).exits(2).says("{any: [a, b]}");
+    project.run(&["graders.right.equals={any: task.answr}"]).exits(2).says("`task.answr` is not defined");
     for (target, scores) in [("{any: task.answer}", [1, 1, 0]), ("'{{ task.answer | tojson }}'", [0, 0, 1])] {
         project.run(&[tasks, &format!("graders.right.equals={target}"), "require.right=0"]).exits(0);
         assert_eq!(project.column("/scores/right"), json!(scores));
     }
+}
+
+#[test]
+fn a_condition_reads_cells_and_replies_by_their_value() {
+    let flow = "flow: {rate: a, more: {agent: a, prompt: hard, when: 'steps.rate > 50 and task.is_hard == true'}}";
+    let project = Project::scripted("", &format!("agents: {{a: {{model: fake/m}}}}\ntasks: t.csv\n{flow}"));
+    project.write("t.csv", "input,is hard\n9,TRUE\n100,TRUE\n100,FALSE\n").run(&[]).exits(0);
+    assert_eq!(project.column("/output"), json!(["9", "hard", "100"]));
+    project.run(&["flow.more.when=task.is_hard"]).exits(2).says("task.is_hard == true");
+    project.write("t.jsonl", r#"{"input": 18446744073709551617, "note": "\" 18446744073709551617", "is_hard": false}"#);
+    project.run(&["tasks=t.jsonl"]).exits(0);
+    assert_eq!(project.column("/output"), json!(["18446744073709551617"]));
 }
 
 #[test]

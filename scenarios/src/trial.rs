@@ -51,9 +51,7 @@ impl Trial {
         };
         if self.ordinal == 0 {
             let prompts = flow.steps.iter().filter_map(|step| step.as_agent()?.prompt.as_ref());
-            let targets = graders.iter().filter_map(|grader| {
-                if let crate::Rule::Text(rule) = &grader.rule { Some(rule.target()) } else { None }
-            });
+            let targets = graders.iter().flat_map(|grader| grader.targets());
             let mut written = agents.iter().flat_map(|agent| &agent.instructions).chain(prompts).chain(targets);
             written.try_for_each(|template| template.refuse_slip(&self.task))?;
         }
@@ -79,6 +77,7 @@ impl Trial {
                 }
                 template.rehearse(&scope)?;
             }
+            step.when.iter().try_for_each(|condition| condition.refuse_false_text(&scope))?;
             if step.as_agent().is_some_and(|step| step.prompt.is_none())
                 && input.as_ref().is_none_or(|input| input.trim().is_empty())
             {

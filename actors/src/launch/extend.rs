@@ -40,12 +40,16 @@ fn refuse_corrections(new: &Plan, old: &Plan) -> Result<(), Problem> {
         let (others, variant) = (keys(other), plan.variants[0].clone());
         let named = move |task: Task| {
             let trial = Trial { variant: variant.clone(), task: task.into(), repeat: 1, ordinal: 0 };
-            Some((trial.task.id.clone(), Digest::of(trial.scope().ok()?.1?.as_bytes())))
+            // A row's number changes when another row is put above it.
+            let Task { id, fields, .. } = &*trial.task;
+            let is_numbered = id.parse::<u64>().is_ok() && !fields.keys().any(|key| key.eq_ignore_ascii_case("id"));
+            let name = Digest::of(trial.scope().ok()?.1?.as_bytes());
+            Some(((name, (!is_numbered).then(|| id.clone())), id.clone()))
         };
         plan.tasks.iter().filter(move |task| !others.contains(&task.key)).filter_map(named)
     };
-    let dropped: HashSet<_> = only_in(old, new).collect();
-    only_in(new, old).find(|task| dropped.contains(task)).map_or(Ok(()), |(id, _)| {
+    let dropped: HashSet<_> = only_in(old, new).map(|(name, _)| name).collect();
+    only_in(new, old).find(|(name, _)| dropped.contains(name)).map_or(Ok(()), |(_, id)| {
         let problem = Problem::new(format_args!(
             "the task {id} has the same input as in the run but other fields, so it would count twice"
         ));

@@ -1,5 +1,6 @@
 //! What judges a trial.
 
+mod any;
 mod judge;
 mod number;
 mod run;
@@ -92,11 +93,14 @@ impl Grader {
         if let Rule::Custom(rule) = &self.rule { Some(rule) } else { None }
     }
 
+    pub(crate) fn targets(&self) -> &[Template] {
+        if let Rule::Text(rule) = &self.rule { rule.targets() } else { &[] }
+    }
+
     pub(crate) fn templates(&self) -> impl Iterator<Item = &Template> {
-        let target = if let Rule::Text(rule) = &self.rule { Some(rule.target()) } else { None };
         let of_run = self.as_run().into_iter().flat_map(RunRule::templates);
-        target
-            .into_iter()
+        self.targets()
+            .iter()
             .chain(of_run)
             .chain(self.as_judge().into_iter().flat_map(Judge::templates))
             .chain(self.extract.as_ref().map(Pattern::template))
@@ -155,7 +159,7 @@ mod tests {
 
     fn check(spec: &str, output: &str) -> Option<f64> {
         let scope = Scope::default()
-            .with("task", minijinja::context! { word => "C++ (1.5)", pattern => "^a.c$", blank => " ", all => vec!["C++", "", "<b>"], cell => "[1, \"x\"]" });
+            .with("task", minijinja::context! { word => "C++ (1.5)", pattern => "^a.c$", blank => " ", all => vec!["C++", "", "<b>"], cell => "[1, \"x\", 'y', 2.50]" });
         Grader::resolve("g", &Node::parse("test", spec).unwrap(), &mut |_| unreachable!())
             .unwrap()
             .grade(output, &scope)
@@ -187,7 +191,11 @@ mod tests {
             ("equals: {any: task.cell}", "1", Some(1.0)),
             ("equals: {any: task.word}", "c++ (1.5)", Some(1.0)),
             ("equals: {any: [yes, 2]}", "2", Some(1.0)),
-            ("contains: {any: []}", "anything", None),
+            ("equals: {any: ['{{ task.blank }}', '{{ task.word }}']}", "c++ (1.5)", Some(1.0)),
+            ("equals: {any: task.cell}", "2.50", Some(1.0)),
+            ("contains: {any: ['{{ task.blank }}']}", "anything", None),
+            ("contains: {any: '[task.word, task.wrod]'}", "C++ (1.5)", None),
+            ("contains: {any: '[task.all]'}", "anything", None),
             ("number: none", "4", None),
             ("number: '3,5'", "5", None),
             ("number: 4", "no idea", Some(0.0)),

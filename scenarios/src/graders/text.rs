@@ -1,10 +1,9 @@
 //! The graders that compare the output with a target.
 
-use super::number::Number;
-use crate::{Node, Problem, Scope, Template, tasks::INVISIBLE};
+use super::{any::Any, number::Number};
+use crate::{Node, Problem, Scope, Template, document::Value, tasks::INVISIBLE};
 use regex::Regex;
 use serde::Serialize;
-use serde_json::Value as Json;
 use std::{borrow::Cow, sync::Arc};
 use unicode_normalization::UnicodeNormalization;
 
@@ -17,9 +16,8 @@ pub enum TextRule {
     Equals(Template),
     Regex(Pattern),
     Number(Template),
-    /// Each renders a list of targets, of which one is enough.
-    ContainsAny(Template),
-    EqualsAny(Template),
+    ContainsAny(Any),
+    EqualsAny(Any),
 }
 
 impl TextRule {
@@ -27,9 +25,15 @@ impl TextRule {
 
     pub fn new(kind: &str, target: &Node) -> Result<Self, Problem> {
         let any = target.get("any").filter(|_| target.entries().count() == 1);
+        let is_list = matches!(target.value, Value::List(_));
         Ok(match kind {
-            "contains" if let Some(list) = any => Self::ContainsAny(Template::list(list)?),
-            "equals" if let Some(list) = any => Self::EqualsAny(Template::list(list)?),
+            "contains" if let Some(list) = any => Self::ContainsAny(Any::new(list)?),
+            "equals" if let Some(list) = any => Self::EqualsAny(Any::new(list)?),
+            _ if any.is_some() || (is_list && kind != "regex") => {
+                return Err(target.problem(format_args!("`{kind}` takes one target here")).help(
+                    "`contains` and `equals` take several right answers as `{any: [a, b]}`; put a text in quotes",
+                ));
+            }
             "contains" => Self::Contains(Template::of(target)?),
             "equals" => Self::Equals(Template::of(target)?),
             "number" => Self::Number(Template::of(target)?),
@@ -37,41 +41,49 @@ impl TextRule {
         })
     }
 
-    pub fn target(&self) -> &Template {
+    pub fn targets(&self) -> &[Template] {
         match self {
-            Self::Contains(target) | Self::Equals(target) | Self::Number(target) => target,
-            Self::ContainsAny(list) | Self::EqualsAny(list) => list,
-            Self::Regex(pattern) => pattern.template(),
+            Self::Contains(target) | Self::Equals(target) | Self::Number(target) => std::slice::from_ref(target),
+            Self::ContainsAny(any) | Self::EqualsAny(any) => any.templates(),
+            Self::Regex(pattern) => std::slice::from_ref(pattern.template()),
         }
     }
 
-    /// A list of texts may be several right answers or one, and the wrong guess would score every output 0.
+    /// A list may be several right answers or one, and the wrong guess would give wrong scores.
     pub fn refuse_list(&self, scope: &Scope) -> Result<(), Problem> {
-        let (Self::Contains(target) | Self::Equals(target)) = self else { return Ok(()) };
-        let Some(name) = target.sole_list_of_texts(scope) else { return Ok(()) };
+        let mut lists = self.targets().iter().filter_map(|target| Some((target, target.sole_list(scope)?)));
+        let is_meant = |first: &minijinja::Value| matches!(self, Self::Equals(_)) && first.as_str().is_none();
+        let Some((target, (name, _))) = lists.find(|(_, (_, first))| !is_meant(first)) else { return Ok(()) };
         Err(target.origin().problem(format_args!("`{name}` is a list, and the grader takes one text")).help(format_args!(
-            "if each item is a right answer, write `{{any: {name}}}`; to compare its JSON, write \"{{{{ {name} | tojson }}}}\""
+            "if each item is a right answer, give `contains` or `equals` `{{any: {name}}}`; to compare its JSON, write \
+             \"{{{{ {name} | tojson }}}}\""
         )))
     }
 
     /// Whether `output` passes, and what was looked for.
     pub fn passes(&self, output: &str, scope: &Scope) -> Result<(bool, String), Problem> {
-        let target = rendered(self.target(), scope)?;
-        let quoted = || format!("{:?}", target.trim().chars().take(80).collect::<String>());
+        let quoted = |target: &str| format!("{:?}", target.trim().chars().take(80).collect::<String>());
         Ok(match self {
-            Self::Contains(_) => (fold(output).contains(&fold(&target)), format!("looked for {}", quoted())),
-            Self::Equals(_) => (fold(output) == fold(&target), format!("expected {}", quoted())),
-            Self::ContainsAny(list) | Self::EqualsAny(list) => {
-                let (targets, output) = (alternatives(list, &target)?, fold(output));
-                let is_whole = matches!(self, Self::EqualsAny(_));
+            Self::Contains(target) => {
+                let target = rendered(target, scope)?;
+                (fold(output).contains(&fold(&target)), format!("looked for {}", quoted(&target)))
+            }
+            Self::Equals(target) => {
+                let target = rendered(target, scope)?;
+                (fold(output) == fold(&target), format!("expected {}", quoted(&target)))
+            }
+            Self::ContainsAny(any) | Self::EqualsAny(any) => {
+                let (targets, output, is_whole) =
+                    (any.targets(scope)?, fold(output), matches!(self, Self::EqualsAny(_)));
                 let is_met = |target: &String| if is_whole { output == *target } else { output.contains(target) };
-                let shown = String::from_iter(target.chars().take(80));
-                (targets.iter().any(is_met), format!("looked for any of {shown}"))
+                (targets.iter().any(is_met), format!("looked for any of {}", quoted(&targets.join(" | "))))
             }
             Self::Regex(pattern) => {
-                (pattern.regex(scope)?.is_match(output), format!("looked for the pattern {}", quoted()))
+                let target = quoted(&rendered(pattern.template(), scope)?);
+                (pattern.regex(scope)?.is_match(output), format!("looked for the pattern {target}"))
             }
             Self::Number(template) => {
+                let target = rendered(template, scope)?;
                 let mark = scope.decimal_mark_of(&target);
                 let expected = Number::target(&target, mark).map_err(|problem| problem.at(template.origin()))?;
                 // `5 million` also answers a question that asks for millions with 5.
@@ -93,23 +105,6 @@ pub fn fold(text: &str) -> String {
         return text;
     }
     text.replace(INVISIBLE, "").replace(['\u{a0}', '\u{202f}'], " ").trim().nfc().collect()
-}
-
-/// The folded targets in `json`, which `list` has rendered. A lone value is a list of one.
-fn alternatives(list: &Template, json: &str) -> Result<Vec<String>, Problem> {
-    let items = match serde_json::from_str(json).unwrap_or_default() {
-        Json::Array(items) => items,
-        // A table's cell can hold a list only as text.
-        Json::String(cell) if cell.trim_start().starts_with('[') => serde_json::from_str(&cell).map_err(|_| {
-            list.origin().problem(format_args!("`{cell}` is not a JSON list")).help(r#"write it as ["a", "b"]"#)
-        })?,
-        lone => vec![lone],
-    };
-    let folded = |item: &Json| fold(&item.as_str().map_or_else(|| item.to_string(), str::to_owned));
-    let targets = items.iter().filter(|item| !item.is_null()).map(folded).filter(|target| !target.is_empty());
-    let none =
-        || list.origin().problem("the grader has no target: its list is empty").help("fill it in, or drop the task");
-    Some(Vec::from_iter(targets)).filter(|targets| !targets.is_empty()).ok_or_else(none)
 }
 
 fn rendered(target: &Template, scope: &Scope) -> Result<Arc<str>, Problem> {

@@ -9,11 +9,14 @@ use crate::{
     Problem,
     recipe::{open_text, too_large, unreadable},
 };
+use regex::{Captures, Regex};
 use serde_json::{Deserializer, Value as Json, value::RawValue};
 use std::{
+    borrow::Cow,
     fmt::Display,
     io::{ErrorKind, Read},
     path::Path,
+    sync::LazyLock,
 };
 use troupe_sparks::{json_cause, strict_json};
 
@@ -35,6 +38,22 @@ pub fn read(path: &Path, limit: u64, sink: &mut Sink) -> Result<(), Problem> {
         }
     }
     file.peek()?.map_or(Ok(()), |_| Err(file.malformed("there is more after the list", (1, 1))))
+}
+
+/// A float would round them, so they stay text.
+fn with_long_integers_quoted(row: &str) -> Cow<'_, str> {
+    static LONG: LazyLock<Regex> = LazyLock::new(|| Regex::new("[0-9]{19}").expect("the pattern is fixed"));
+    static SCALAR: LazyLock<Regex> =
+        LazyLock::new(|| Regex::new(r#""(?:[^"\\]|\\.)*"|-?[0-9][-+.0-9eE]*"#).expect("the pattern is fixed"));
+    if !LONG.is_match(row) {
+        return row.into();
+    }
+    SCALAR.replace_all(row, |found: &Captures| {
+        let is_rounded = !found[0].contains(['"', '.', 'e', 'E'])
+            && found[0].parse::<i64>().is_err()
+            && found[0].parse::<u64>().is_err();
+        if is_rounded { format!("\"{}\"", &found[0]) } else { found[0].to_owned() }
+    })
 }
 
 struct Window<'a, R> {
@@ -108,7 +127,8 @@ impl<R: Read> Window<'_, R> {
                     if length > MAX_TASK_BYTES {
                         return Err(task_too_large(self.name, line));
                     }
-                    let row = strict_json(row.get()).map_err(|error| self.refused(&error))?;
+                    let row =
+                        strict_json(&with_long_integers_quoted(row.get())).map_err(|error| self.refused(&error))?;
                     self.pass(length);
                     return Ok((line, row));
                 }

@@ -105,11 +105,14 @@ impl<'a> Table<'a> {
         rows.filter(move |row| filled(row) > 0 && !is_rule(row) && !is_header(row))
     }
 
-    /// Whether the last row is labelled as a total, and one of its cells adds up those above it.
+    /// Whether the last row is labelled as a total, has no other words, and one of its cells adds up those above it.
     fn is_total(&self, last: &StringRecord) -> bool {
         let label = last.iter().map(str::trim).find(|cell| !cell.is_empty()).unwrap_or_default();
+        let has_words = |cell: &&str| cell.contains(char::is_alphabetic) && Number::last_in(cell).is_none();
         let label = label.trim_end_matches(':').to_lowercase();
-        if !["total", "totals", "grand total", "sum"].contains(&label.as_str()) {
+        if !["total", "totals", "grand total", "sum"].contains(&label.as_str())
+            || last.iter().filter(has_words).count() > 1
+        {
             return false;
         }
         let (mut sums, mut count) = (vec![0.0; last.len()], 0);
@@ -231,6 +234,7 @@ mod tests {
     fn a_last_row_that_adds_up_the_others_is_no_task() {
         let table = "input,n\na,0.1\nb,\"1,200.2\"\n";
         assert_eq!(rows(&format!("{table},\nTotal:,\"$1,200.30\"\n")), rows(table));
+        assert!(rows("input,answer,n\nApple,Pomme,1\nHouse,Maison,1\nTotal,Totale,2\n").unwrap().contains("Totale"));
         for task in ["total,7\n", "c,1200.3\n", "total,1200.3\nc,1\n"] {
             assert!(rows(&format!("{table}{task}")).unwrap().contains(task.split(',').next().unwrap()), "{task}");
         }

@@ -8,6 +8,7 @@ use minijinja::{
     syntax::SyntaxConfig,
 };
 use serde_json::Value as Json;
+use std::ops::Range;
 
 const MOST_TOKENS: usize = 250_000;
 /// Of operators in one tag, or of `elif`s. The engine recurses for each, and does not count them.
@@ -15,6 +16,8 @@ const LONGEST_CHAIN: usize = 500;
 
 /// An offset in the template, and the text to add there.
 type Insertion = (usize, String);
+/// A part of the template, and the text to put in its place.
+pub type Edit = (Range<usize>, String);
 
 pub fn guarded(source: &str) -> Result<String, Error> {
     let mut insertions = Vec::new();
@@ -48,7 +51,7 @@ pub fn guarded(source: &str) -> Result<String, Error> {
         weigh_products(&tree, &mut products);
     }
     products.extend(insertions);
-    Ok(with_insertions(source, products))
+    Ok(edited(source, products.into_iter().map(|(at, text)| (at..at, text)).collect()))
 }
 
 /// Weighs each value in `with a = …, b = …` and each default of a macro, since the next may use it before the tag ends.
@@ -90,8 +93,7 @@ fn weigh_products(tree: &Json, insertions: &mut Vec<Insertion>) {
     while let Some((part, is_factor)) = unvisited.pop() {
         let offset = |key: &str| part[1][key].as_u64().map(|offset| offset as usize);
         if !is_product(part) {
-            unvisited.extend(part.as_array().into_iter().flatten().map(|inner| (inner, false)));
-            unvisited.extend(part.as_object().into_iter().flat_map(|map| map.values()).map(|inner| (inner, false)));
+            unvisited.extend(children(part).map(|inner| (inner, false)));
             continue;
         }
         if !is_factor && let Some((start, end)) = offset("start_offset").zip(offset("end_offset")) {
@@ -101,14 +103,18 @@ fn weigh_products(tree: &Json, insertions: &mut Vec<Insertion>) {
     }
 }
 
-fn with_insertions(source: &str, mut insertions: Vec<Insertion>) -> String {
-    insertions.sort_by_key(|(offset, _)| *offset);
+pub fn edited(source: &str, mut edits: Vec<Edit>) -> String {
+    edits.sort_by_key(|(part, _)| part.start);
     let (mut text, mut copied) = (String::new(), 0);
-    for (offset, insertion) in insertions {
-        text.extend([&source[copied..offset], &insertion]);
-        copied = offset;
+    for (part, replacement) in edits {
+        text.extend([&source[copied..part.start], &replacement]);
+        copied = part.end;
     }
     text + &source[copied..]
+}
+
+pub fn children(part: &Json) -> impl Iterator<Item = &Json> {
+    part.as_array().into_iter().flatten().chain(part.as_object().into_iter().flat_map(|map| map.values()))
 }
 
 /// The names that `tag` gives values to.

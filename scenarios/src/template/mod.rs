@@ -1,5 +1,6 @@
 //! Templates, and the names that they can read.
 
+mod comparisons;
 mod guard;
 mod limits;
 
@@ -133,6 +134,24 @@ impl Template {
         }
     }
 
+    /// Any text holds, so a condition that is a table's `FALSE` would.
+    pub(crate) fn refuse_false_text(&self, scope: &Scope) -> Result<(), Problem> {
+        let is_bare = |name: &str| {
+            self.source.match_indices(name).any(|(at, _)| {
+                let before = self.source[..at].trim_end_matches([' ', '(']).rsplit([' ', '(']).next();
+                let after = self.source[at + name.len()..].trim_start_matches([' ', ')']).split(' ').next();
+                matches!((before, after), (Some("if" | "and" | "or" | "not"), Some("%}1{%" | "and" | "or")))
+            })
+        };
+        let says_no = |name: &&str| {
+            scope.at(name).is_some_and(|value| value.as_str().and_then(comparisons::truth) == Some(false))
+        };
+        self.names().filter(|name| name.starts_with("task.") && is_bare(name)).find(says_no).map_or(Ok(()), |name| {
+            let problem = self.origin.problem(format_args!("`{name}` says no, but it is text, and any text holds"));
+            Err(problem.help(format_args!("write `{name} == true` or, to ask whether it is filled in, `{name} != ''`")))
+        })
+    }
+
     /// Plain text that names a field as other languages do, `{task.answer}`, or that is only `task.answer`.
     pub(crate) fn refuse_slip(&self, task: &crate::Task) -> Result<(), Problem> {
         let braced = self.source.split("{task.").skip(1).filter_map(|rest| Some(rest.split_once('}')?.0));
@@ -146,18 +165,18 @@ impl Template {
         })
     }
 
-    /// The name that is all of the template, if its value is a list of texts.
-    pub(crate) fn sole_list_of_texts(&self, scope: &Scope) -> Option<&str> {
+    /// The name that is all of the template and its first item, if its value is a list.
+    pub(crate) fn sole_list(&self, scope: &Scope) -> Option<(&str, Value)> {
         let name = sole_expression(&self.source)?;
-        let value = name.split('.').try_fold(scope.value(), |holder, key| holder.get_attr(key)).ok()?;
-        (value.kind() == ValueKind::Seq && value.try_iter().ok()?.next()?.as_str().is_some()).then_some(name)
+        let list = scope.at(name).filter(|value| value.kind() == ValueKind::Seq)?;
+        Some((name, list.try_iter().ok()?.next()?))
     }
 
     pub(crate) fn reads_results(&self) -> bool {
         ["steps", "output", "message", "diff", "item", "others"].iter().any(|name| self.reads(name))
     }
 
-    fn undefined_name(&self, scope: &Scope) -> Option<Problem> {
+    pub(crate) fn undefined_name(&self, scope: &Scope) -> Option<Problem> {
         let globals = &self.compiled.as_ref()?.environment;
         self.names().filter(|name| !globals.globals().any(|(global, _)| global == *name)).find_map(|name| {
             let mut holder = scope.value();
@@ -218,7 +237,8 @@ fn compile(source: &str, escape: fn(String) -> String) -> Result<Compiled, minij
     environment.add_filter("as_searched", |value: Value| {
         if value.downcast_object_ref::<Replies>().is_some() { value.to_string().into() } else { value }
     });
-    environment.add_template_owned("", guard::guarded(source)?)?;
+    environment.add_filter("compared", comparisons::compared);
+    environment.add_template_owned("", comparisons::by_value(guard::guarded(source)?)?)?;
     let mut names = Vec::from_iter(environment.get_template("")?.undeclared_variables(true));
     names.sort();
     Ok(Compiled { environment, names })
@@ -256,6 +276,10 @@ impl Scope {
     /// How the task's table writes numbers, if `text` is one of its cells.
     pub(crate) fn decimal_mark_of(&self, text: &str) -> DecimalMark {
         self.0.get_value(&"task".into()).and_then(|task| tasks::decimal_mark_in(&task, text)).unwrap_or_default()
+    }
+
+    fn at(&self, path: &str) -> Option<Value> {
+        path.split('.').try_fold(self.value(), |holder, key| holder.get_attr(key)).ok()
     }
 
     fn value(&self) -> Value {

@@ -57,6 +57,9 @@ impl Number {
         }
         let (before, after) = (&text[..digits.start()], &text[digits.end()..]);
         let is_bare = !before.contains(char::is_alphanumeric) && !after.contains(char::is_alphanumeric);
+        if is_part_of_more(before, after) {
+            return Err(unclear("write the value alone, as in `12`, or compare it as text with `equals`"));
+        }
         if may_be_scale(before, after) {
             return Err(unclear("if its letters multiply it, write it out, as in `5000`; if not, leave them out"));
         }
@@ -88,6 +91,15 @@ impl Number {
 
 fn is_one_number(digits: &str) -> bool {
     NUMBER.find(digits).is_some_and(|found| found.len() == digits.len() && ungroup(digits).1)
+}
+
+/// As in `12 cm2`, `3.14 (to 2 places)`, `√3`, `3π` and `=2+3`, where the last digits are not the value.
+fn is_part_of_more(before: &str, after: &str) -> bool {
+    let line = before.rsplit('\n').next().unwrap_or_default();
+    let has_digits = |text: &str| text.contains(|c: char| c.is_ascii_digit());
+    let is_aside = line.rsplit_once('(').is_some_and(|(lead, inside)| has_digits(lead) && !inside.contains([')', '=']));
+    let is_attached = has_digits(line) && line.ends_with(|c: char| c.is_ascii_lowercase() || "+*×".contains(c));
+    is_aside || is_attached || line.ends_with('√') || after.starts_with('π')
 }
 
 /// `5k` may be 5000 or a distance. After a currency's sign, `m` and a letter behind a space are no units either.
@@ -154,7 +166,8 @@ mod tests {
     #[test]
     fn an_ambiguous_target_is_refused() {
         let targets = "3,5|3,5 kg|EUR 1.234,50|#### 3,5|,5|1 23|0,125|1.234.567|1_000|(3)|($3)|(3) €|(3 kg)|3-|- 3|\
-            2024-01-02|3/4/2024|04-Mar|12:30|3-5|2^10|1.5×10³|1½|#DIV/0!|Err:502|none|5k|1.2M|$5m|€3 B|2 bn";
+            2024-01-02|3/4/2024|04-Mar|12:30|3-5|2^10|1.5×10³|1½|#DIV/0!|Err:502|none|5k|1.2M|$5m|€3 B|2 bn|\
+            12 cm2|3.14 (to 2 d.p.)|2√3|3π|=2+3";
         for target in targets.split('|') {
             assert!(Number::target(target, DecimalMark::Point).is_err(), "{target}");
         }
