@@ -41,6 +41,10 @@ pub fn print(summary: &Summary, json: bool, out: &mut dyn Write) -> io::Result<(
     if summary.judge_cost_usd != Some(0.0) {
         lines.push(format!("Judges' cost, counted apart: {}", dollars(summary.judge_cost_usd)));
     }
+    for variant in summary.variants.iter().filter(|variant| variant.reserved_usd > 0.0).take(MAX_DETAILS) {
+        let reserved = dollars(Some(variant.reserved_usd));
+        lines.push(format!("The cost of {} has {reserved} reserved for calls whose bill never came", variant.name));
+    }
     lines.extend(summary.errors.iter().map(|(error, trials)| format!("Error in {}: {error}", count(*trials, "trial"))));
     if summary.without_required_score > 0 {
         lines.push(format!("No required score in {}", count(summary.without_required_score, "trial")));

@@ -78,7 +78,10 @@ fn the_cap_holds_in_parallel_and_across_a_kill_and_resumes() {
         let (billed, charged) = (server.received().len() as f64 * 0.05, results["cost_usd"].as_f64().unwrap());
         assert!(billed > 4.0 && billed < charged && charged <= 5.0 + 1e-9, "{billed} billed, {charged} charged");
     }
-    project.troupe(&["resume", "--set", "limits.max_cost=10"]).exits(0);
+    project
+        .troupe(&["resume", "--set", "limits.max_cost=10"])
+        .exits(0)
+        .says("reserved for calls whose bill never came");
     assert_eq!(project.column("/amended")[149], json!([]));
 }
 

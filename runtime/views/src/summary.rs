@@ -71,6 +71,8 @@ pub struct VariantSummary {
     pub input_tokens: u64,
     pub output_tokens: u64,
     pub cost_usd: Option<f64>,
+    /// The part of `cost_usd` that is for calls whose bill never came.
+    pub reserved_usd: f64,
     /// No part of `cost_usd`.
     pub judge_cost_usd: Option<f64>,
     /// The working time of all its trials.
@@ -105,6 +107,7 @@ impl VariantSummary {
         self.output_tokens = self.output_tokens.saturating_add(row.usage.output);
         self.cost_usd = self.cost_usd.zip(row.cost()).map(|(sum, cost)| sum + cost);
         self.judge_cost_usd = self.judge_cost_usd.zip(row.judge_cost()).map(|(sum, cost)| sum + cost);
+        self.reserved_usd += row.reserved();
         self.duration_ms += row.worked_ms;
         self.denials += u64::from(row.denials);
         self.cost_estimated |= row.has_estimates;

@@ -13,6 +13,7 @@
  * @property {number | null} [at_equal_cost]
  *
  * @typedef {object} Variant
+ * @property {number} reserved_usd
  * @property {string} name
  * @property {Counts} trials
  * @property {Record<string, Mean & Extras>} scores

@@ -87,7 +87,10 @@ export function variantTable() {
         ]),
   ];
   const caption =
-    "Mean scores with 95% intervals. Cost, tokens and time are means over completed trials, without judges.";
+    "Mean scores with 95% intervals. Cost, tokens and time are means over completed trials, without judges." +
+    (summary.variants.some((variant) => variant.reserved_usd > 0)
+      ? " Cost includes what was reserved for calls whose bill never came."
+      : "");
   return [
     figure(
       paged(summary.variants, 50, (page) => table(heads, page.map(row))),
