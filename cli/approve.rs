@@ -3,13 +3,13 @@
 use crate::{
     exit::{Exit, Failure, json_line},
     inspect::{Filter, RunName},
-    orders::name_of,
+    orders::{how_to_resume, name_of},
     results::count,
     terminal::describe,
 };
 use serde_json::json;
 use std::{io::Write, sync::Arc};
-use troupe_actors::{Order, send};
+use troupe_actors::{Error, Order, send};
 use troupe_scenarios::Problem;
 use troupe_session::{About, Approval, Question, Response, Row};
 use troupe_views::{Run, plain};
@@ -98,13 +98,20 @@ impl Approve {
             _ => Approval::Once,
         };
         let response = Response { approval, text: self.message.as_deref().unwrap_or_default().into() };
-        let mut is_live = false;
+        let (mut is_live, mut answered) = (false, 0);
         for (row, question) in waiting {
             let order = Order::Answer { trial: row.trial, place: question.place.clone(), response: response.clone() };
-            is_live = send(&run.folder, &order)?;
+            match send(&run.folder, &order) {
+                Ok(was_live) => (is_live, answered) = (was_live, answered + 1),
+                // Somebody else was first.
+                Err(Error::Input(problem)) if waiting.len() > 1 => {
+                    eprintln!("Skipped {}: {}", row.trial, problem.message)
+                }
+                Err(error) => return Err(error.into()),
+            }
         }
-        let next = if is_live { String::new() } else { format!(" To go on: troupe resume {name}") };
-        eprintln!("Answered {}.{next}", count(waiting.len() as u64, "question"));
+        let next = if is_live { String::new() } else { format!(" {}", how_to_resume(&name, run.is_on_workers)) };
+        eprintln!("Answered {}.{next}", count(answered, "question"));
         Ok(())
     }
 }

@@ -101,6 +101,7 @@ pub fn perform(
 ) -> Result<Exit, Failure> {
     let mut attendance = Attendance::new(manner.wait)?;
     attendance.host.nats = manner.nats.connect(&attendance.host)?;
+    attendance.progress.set_on_workers(attendance.host.nats.is_some());
     let (ran, progress) = (launch(&attendance.host), attendance.progress.clone());
     let was_stopped = attendance.end();
     let summary = Summary::new(&Run::open(ran.inspect_err(|_| say_how_to_resume(&progress))?)?)?;
@@ -163,7 +164,7 @@ pub fn replay(folder: RunFolder, changed: Option<Plan>, out: &mut dyn Write) -> 
 }
 
 fn say_how_to_resume(progress: &Progress) {
-    progress.run_name().iter().for_each(|run| progress.say(&format!("To go on: troupe resume {run}")));
+    progress.how_to_resume().iter().for_each(|line| progress.say(line));
 }
 
 /// The first signal stops the run cleanly, and a second at once. So does the first, while there is no run yet.

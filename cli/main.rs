@@ -51,8 +51,8 @@ fn dispatch(command: Command, out: &mut dyn Write) -> Result<Exit, Failure> {
             launch::perform(&manner, out, |host| troupe_actors::start(plan, destination.out.as_deref(), host))
         }
         Command::Resume { run, sets, variant, trial, review, manner } => {
-            let trial = orders::trial(&run.name, trial)?;
-            let (folder, how) = (RunFolder::find(&run.name)?, Resumption { sets, variant, trial, to_review: review });
+            let trials = Vec::from_iter(orders::trial(&run.name, trial)?);
+            let (folder, how) = (RunFolder::find(&run.name)?, Resumption { sets, variant, trials, to_review: review });
             launch::perform(&manner, out, |host| troupe_actors::resume(folder, how, host))
         }
         Command::Extend { run, scenario, manner } => {

@@ -26,6 +26,10 @@ pub fn name_of(folder: &RunFolder) -> String {
     if is_at_home { folder.name() } else { quote(&folder.path().to_string_lossy()) }
 }
 
+pub fn how_to_resume(name: &str, is_on_workers: bool) -> String {
+    format!("To go on: troupe resume {name}{}", if is_on_workers { " --nats URL" } else { "" })
+}
+
 /// The trial of `run` whose id starts with `prefix`, if one is given.
 pub fn trial(run: &str, prefix: Option<String>) -> Result<Option<TrialId>, Failure> {
     let choose =

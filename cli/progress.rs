@@ -29,6 +29,7 @@ struct Display {
     /// Known once the run has its folder.
     total: Option<u64>,
     run: Option<String>,
+    is_on_workers: bool,
     live: u64,
     stopped: u64,
     errored: u64,
@@ -104,6 +105,15 @@ impl Progress {
     /// How to name the run on a command line, once it has a folder.
     pub fn run_name(&self) -> Option<String> {
         self.display().run.clone()
+    }
+
+    pub fn set_on_workers(&self, is_on_workers: bool) {
+        self.display().is_on_workers = is_on_workers;
+    }
+
+    pub fn how_to_resume(&self) -> Option<String> {
+        let display = self.display();
+        Some(crate::orders::how_to_resume(display.run.as_ref()?, display.is_on_workers))
     }
 
     /// From here on there is work that a signal should let finish.

@@ -7,7 +7,10 @@ use std::{
     sync::Arc,
     time::Duration,
 };
-use tokio::sync::{Mutex, mpsc};
+use tokio::{
+    sync::{Mutex, mpsc, watch},
+    time::{Instant, sleep_until, timeout},
+};
 use troupe_actors::Person;
 use troupe_session::{About, Approval, Cell, Question, Response};
 use troupe_views::plain;
@@ -15,8 +18,13 @@ use troupe_views::plain;
 /// After this nobody is taken to be there, so that a run left overnight goes on.
 const PATIENCE: Duration = Duration::from_secs(300);
 
+/// After a question is withdrawn, so that a key which was meant for it does not answer the next.
+const PAUSE: Duration = Duration::from_millis(1500);
+
 pub struct Terminal {
     progress: Arc<Progress>,
+    /// When a question was last answered from elsewhere, which shows that somebody is there.
+    withdrawn: watch::Sender<Option<Instant>>,
     keyboard: Mutex<Keyboard>,
 }
 
@@ -27,68 +35,101 @@ struct Keyboard {
     is_deserted: bool,
 }
 
-/// Keeps the progress bar away, however the question ends.
-struct Floor<'a> {
-    progress: &'a Progress,
+/// Clears up after a question, however it ends.
+struct Asking<'a> {
+    terminal: &'a Terminal,
+    is_shown: bool,
     is_open: bool,
 }
 
-impl Drop for Floor<'_> {
+impl Drop for Asking<'_> {
     fn drop(&mut self) {
         if self.is_open {
-            eprintln!("\nThis question no longer waits here.");
+            self.terminal.withdrawn.send_replace(Some(Instant::now()));
         }
-        self.progress.hide(false);
-    }
-}
-
-impl Terminal {
-    pub fn attended(progress: Arc<Progress>) -> Option<Arc<dyn Person>> {
-        (stdin().is_terminal() && stderr().is_terminal())
-            .then(|| Arc::new(Self { progress, keyboard: Mutex::default() }) as _)
+        if self.is_shown {
+            self.is_open.then(|| eprintln!("\nThis question no longer waits here."));
+            self.terminal.progress.hide(false);
+        }
     }
 }
 
 #[async_trait]
 impl Person for Terminal {
     async fn ask(&self, trial: &Cell, question: &Question) -> Option<Response> {
-        let Keyboard { lines, is_deserted } = &mut *self.keyboard.lock().await;
+        // It outlives `asking`, so that the next question finds all in order.
+        let mut keyboard;
+        let mut asking = Asking { terminal: self, is_shown: false, is_open: true };
+        keyboard = self.keyboard.lock().await;
+        let withdrawn = *self.withdrawn.borrow();
+        if let Some(withdrawn) = withdrawn {
+            sleep_until(withdrawn + PAUSE).await;
+        }
+        let mut response = None;
+        if let Some(lines) = keyboard.fresh_lines() {
+            asking.is_shown = true;
+            self.progress.hide(true);
+            eprintln!(
+                "\r\x1b[2K{}",
+                plain(&format!("{} · task {} · {}", trial.variant, trial.task, describe(question)))
+            );
+            response = self.read_answer(&question.about, lines).await;
+            keyboard.is_deserted = response.is_none();
+        }
+        asking.is_open = false;
+        response
+    }
+}
+
+impl Keyboard {
+    /// `None` if nobody is there.
+    fn fresh_lines(&mut self) -> Option<&mut mpsc::Receiver<String>> {
         if rustix::termios::tcgetpgrp(stdin()) != Ok(rustix::process::getpgrp()) {
             return None;
         }
         // What was typed before a question is no answer to it, but shows that somebody is back.
         let _ = rustix::termios::tcflush(stdin(), rustix::termios::QueueSelector::IFlush);
-        let lines = lines.get_or_insert_with(read_lines);
+        let lines = self.lines.get_or_insert_with(read_lines);
         while lines.try_recv().is_ok() {
-            *is_deserted = false;
+            self.is_deserted = false;
         }
-        if *is_deserted {
-            return None;
-        }
-        self.progress.hide(true);
-        let mut floor = Floor { progress: &self.progress, is_open: true };
-        eprintln!("\r\x1b[2K{}", plain(&format!("{} · task {} · {}", trial.variant, trial.task, describe(question))));
-        let response = read_answer(&question.about, lines).await;
-        (floor.is_open, *is_deserted) = (false, response.is_none());
-        response
+        (!self.is_deserted).then_some(lines)
     }
 }
 
-async fn read_answer(about: &About, lines: &mut mpsc::Receiver<String>) -> Option<Response> {
-    loop {
-        eprint!("{} ", choices(about));
-        let Ok(Some(line)) = tokio::time::timeout(PATIENCE, lines.recv()).await else {
-            eprintln!("\nNo answer. Questions are denied until you press Enter.");
-            return None;
-        };
-        let approval = match (about, line.trim().to_lowercase().as_str()) {
-            (About::Words(_), _) => return Some(Response { approval: Approval::Once, text: line.trim().into() }),
-            (_, "y" | "yes") => Approval::Once,
-            (About::Call { may_remember: true, .. }, "s" | "session") => Approval::Session,
-            (_, "" | "n" | "no") => Approval::Denied,
-            _ => continue,
-        };
-        return Some(Response { approval, text: "".into() });
+impl Terminal {
+    pub fn attended(progress: Arc<Progress>) -> Option<Arc<dyn Person>> {
+        (stdin().is_terminal() && stderr().is_terminal())
+            .then(|| Arc::new(Self { progress, withdrawn: watch::Sender::default(), keyboard: Mutex::default() }) as _)
+    }
+
+    async fn read_answer(&self, about: &About, lines: &mut mpsc::Receiver<String>) -> Option<Response> {
+        loop {
+            eprint!("{} ", choices(about));
+            let Some(line) = self.next_line(lines).await else {
+                eprintln!("\nNo answer. Questions are denied until you press Enter.");
+                return None;
+            };
+            let approval = match (about, line.trim().to_lowercase().as_str()) {
+                (About::Words(_), _) => return Some(Response { approval: Approval::Once, text: line.trim().into() }),
+                (_, "y" | "yes") => Approval::Once,
+                (About::Call { may_remember: true, .. }, "s" | "session") => Approval::Session,
+                (_, "" | "n" | "no") => Approval::Denied,
+                _ => continue,
+            };
+            return Some(Response { approval, text: "".into() });
+        }
+    }
+
+    /// Each answer from elsewhere starts the wait anew.
+    async fn next_line(&self, lines: &mut mpsc::Receiver<String>) -> Option<String> {
+        let mut withdrawn = self.withdrawn.subscribe();
+        loop {
+            tokio::select! {
+                line = timeout(PATIENCE, lines.recv()) => return line.ok()?,
+                _ = withdrawn.changed() => {}
+            }
+        }
     }
 }
 

@@ -244,6 +244,36 @@ fn runs_are_started_once_and_steered_and_one_from_the_command_line_takes_its_app
 }
 
 #[test]
+fn each_answer_to_a_stopped_run_takes_its_trial_up_or_says_why_not() {
+    let gate = Latch::default();
+    let held = gate.clone();
+    let server = Server::start(move |_| held.then(Response::text("done")));
+    let scenario = "agents: {a: {model: lab/m}}\nflow: {sign: {approve: Go on?}, execute: a}\ntasks: [x, y, z]";
+    let project = Project::served(&server, scenario);
+    project.troupe(&["run", "s.yaml", "--out", "kept"]).exits(3);
+    let host = project.host();
+    let mut client = host.extended();
+    eventually("its questions", || client.ask("troupe/inbox", json!({}))["total"] == 3);
+    for item in client.ask("troupe/inbox", json!({}))["items"].as_array().unwrap() {
+        client.open(&item["requests"][0]["chat"]);
+        client.confirm(true);
+        eventually("the first call", || !server.received().is_empty());
+    }
+    gate.open();
+    let run = || client.ask("troupe/runs", json!({}))["items"][0].take();
+    eventually("all three", || run()["completed"] == 3 && run()["isLive"] == false);
+    assert_eq!(server.received().len(), 3);
+    project.troupe(&["show", run()["run"].as_str().unwrap()]).exits(0);
+
+    let project = project.env("LAB_KEY", "not the host's");
+    project.run(&["providers.lab.api_key_env=LAB_KEY", "tasks=[x]"]).exits(3);
+    eventually("its question", || client.ask("troupe/inbox", json!({}))["total"] == 1);
+    client.open(&client.ask("troupe/inbox", json!({}))["items"][0]["requests"][0]["chat"].take());
+    client.confirm(true);
+    client.until("LAB_KEY");
+}
+
+#[test]
 fn a_terminal_outlives_its_client_and_a_client_that_reads_nothing_is_dropped() {
     let project = Project::scripted("", SOLO);
     let (host, channel) = (project.host(), "ahp-terminal:/t");

@@ -148,6 +148,14 @@ fn a_scenarios_policy_cannot_loosen_a_workers_and_approvals_work_as_on_one_machi
     project.troupe(&["approve", "--all", "--deny", "--message", "not here"]).exits(0);
     run.finish().exits(0);
     assert!(project.column("/output").to_string().contains("not here"));
+
+    project.spawn(&["run", "s.yaml", "--nats", &nats.url]).finish().exits(3).says("--nats URL");
+    project.troupe(&["approve", "--all", "--deny"]).exits(0).says("--nats URL");
+    let host = project.host();
+    let client = host.extended();
+    let run = client.ask("troupe/runs", json!({}))["items"][0]["run"].take();
+    assert!(client.refused("troupe/resume", json!({"run": run, "commandId": "r"})).contains("is on workers"));
+    project.troupe(&["resume"]).exits(0).says("it goes on here");
 }
 
 #[test]

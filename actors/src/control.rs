@@ -175,6 +175,8 @@ pub async fn serve(socket: UnixListener, context: Arc<RunContext>, run: ActorRef
             .ok()
             .filter(|(path, _)| path == context.folder.path())
         {
+            // Its sender has given up on a process that was suspended, and has said that the order failed.
+            Some(_) if stream.try_read(&mut [0]).is_ok_and(|count| count == 0) => continue,
             Some((_, Plea::Order(order))) => order,
             Some((_, Plea::Watch(trial))) => {
                 let mut deltas = context.audience.join(trial);

@@ -96,8 +96,8 @@ pub struct Queue {
     pub editions: Vec<Arc<Edition>>,
     /// For each edition, those of its variants.
     pub teams: Vec<Vec<Arc<Team>>>,
-    /// Whether to leave older plans' unfinished trials alone, and the only trial to take, if any.
-    pub choice: (bool, Option<TrialId>),
+    /// Whether to leave older plans' unfinished trials alone, and the only trials to take, if any.
+    pub choice: (bool, Vec<TrialId>),
 }
 
 type Next = Result<(Ticket, Row), Error>;
@@ -115,7 +115,7 @@ impl Queue {
         let mut count = queue.editions[0].plan.trial_count().saturating_sub(over);
         if varies
             || queue.editions.len() > 1
-            || queue.choice.1.is_some()
+            || !queue.choice.1.is_empty()
             || (over > 0 && variants().any(|variant| variant.judges().next().is_some()))
         {
             queue
@@ -150,7 +150,7 @@ impl Queue {
     }
 
     fn ticket(&self, position: usize, slot: Slot) -> Result<Option<Pending>, Error> {
-        let ((only_newest, only), newest) = (self.choice, self.editions.len() - 1);
+        let ((only_newest, only), newest) = (&self.choice, self.editions.len() - 1);
         let row = self.reader.row(slot.id)?;
         let judges = self.teams[newest]
             [if position == newest { slot.variant } else { self.editions[newest].judge_of(&slot.cell.variant) }]
@@ -158,7 +158,7 @@ impl Queue {
         let (base, team) = (slot.base.clone(), self.teams[position][slot.variant].clone());
         let mut ticket = Ticket::new(slot, team, judges);
         let is_due = match &row {
-            _ if only.is_some_and(|only| only != ticket.id) => false,
+            _ if !only.is_empty() && !only.contains(&ticket.id) => false,
             Some(row) if row.status == Status::Cancelled => false,
             Some(row) if row.status == Status::Completed => !ticket.is_scored(row),
             _ => position == newest || !only_newest,

@@ -13,8 +13,8 @@ pub struct Resumption {
     pub sets: Vec<String>,
     /// The only variant that `sets` change.
     pub variant: Option<String>,
-    /// The only trial to take up.
-    pub trial: Option<TrialId>,
+    /// The only ones to take up, unless there are none.
+    pub trials: Vec<TrialId>,
     pub to_review: bool,
 }
 
@@ -31,7 +31,7 @@ pub fn resume(folder: RunFolder, how: Resumption, host: &Host) -> Result<RunFold
     if !how.sets.is_empty() {
         amend(&mut stage, &mut cast, &how)?;
     }
-    stage.perform(cast, Choice { to_review: how.to_review, trial: how.trial, ..Choice::default() })
+    stage.perform(cast, Choice { to_review: how.to_review, trials: how.trials, ..Choice::default() })
 }
 
 /// Nothing is recorded until all of the change is known to work.

@@ -34,6 +34,7 @@ pub struct Stage {
     log: Box<dyn Log>,
     /// That of the last frozen plan or amendment.
     last_number: u32,
+    was_on_workers: bool,
     progress: OnceLock<Result<Progress, Error>>,
 }
 
@@ -43,7 +44,8 @@ pub struct Choice {
     pub only_newest: bool,
     /// Sends failed trials to their review, and does not try their failed step again.
     pub to_review: bool,
-    pub trial: Option<TrialId>,
+    /// The only ones to take up, unless there are none.
+    pub trials: Vec<TrialId>,
 }
 
 #[derive(Default)]
@@ -85,6 +87,11 @@ impl Stage {
             let problem = Problem::new("this run is a chat, or a session in an editor");
             return Err(problem.help("go on with it in `troupe tui`, or through `troupe acp`").into());
         }
+        // A click must not decide which machine runs an agent's commands, or whose keys pay.
+        if stage.was_on_workers && host.is_attended {
+            let problem = Problem::new("this run is on workers, and the host has no way to them");
+            return Err(problem.help(format_args!("run `troupe resume {} --nats URL`", stage.id)).into());
+        }
         Ok(stage)
     }
 
@@ -101,6 +108,7 @@ impl Stage {
                 Event::RunStarted { id, .. } => stage.id = id,
                 Event::Planned(planned) => stage.last_number = planned.number,
                 Event::Amended { number, .. } => stage.last_number = number,
+                Event::Moved { is_on_workers } => stage.was_on_workers = is_on_workers,
                 Event::Cancelled => {
                     let problem =
                         Problem::new("this run was cancelled").help("`troupe fork` branches from any of its trials");
@@ -124,6 +132,7 @@ impl Stage {
             id: "".into(),
             log,
             last_number: 0,
+            was_on_workers: false,
             progress: OnceLock::new(),
         })
     }
@@ -186,6 +195,14 @@ impl Stage {
         Ok(move |name: &Text| planned.get(name) > concluded.get(name))
     }
 
+    fn record_move(&self) -> Result<(), Error> {
+        let is_on_workers = self.context.host.nats.is_some();
+        if self.was_on_workers && !is_on_workers {
+            self.context.host.notify(Notice::Workers("This run was on workers. Without `--nats`, it goes on here."));
+        }
+        if is_on_workers == self.was_on_workers { Ok(()) } else { self.record(Event::Moved { is_on_workers }) }
+    }
+
     /// Runs all that is left to do, until it is done or halted.
     pub fn perform(mut self, mut cast: Cast, choice: Choice) -> Result<RunFolder, Error> {
         let (is_busy, newest) = (self.busy_variants(&self.editions)?, self.editions.len() - 1);
@@ -207,6 +224,7 @@ impl Stage {
         for (model, settings) in cast.not_applied() {
             self.record(Event::NotApplied { model, settings })?;
         }
+        self.record_move()?;
         let Self { context, journal, reader, editions, id, log, .. } = self;
         let context = Arc::new(context);
         let (max_parallel, endpoints) = (editions[newest].current.max_parallel, cast.endpoints());
@@ -221,7 +239,7 @@ impl Stage {
             Room::new(variants, max_parallel, endpoints.len())
         };
         let (trials, queue) =
-            Queue { context: context.clone(), reader, editions, teams, choice: (choice.only_newest, choice.trial) }
+            Queue { context: context.clone(), reader, editions, teams, choice: (choice.only_newest, choice.trials) }
                 .open(over)?;
         let mut listener = Listener::open(&context.folder);
         context.host.notify(Notice::Opened { id: &id, folder: &context.folder, trials });

@@ -54,7 +54,8 @@ impl RunFolder {
         }
         let mut runs = Self::by_id()?;
         if name != "latest" {
-            runs.retain(|(id, _)| !name.is_empty() && id.starts_with(name));
+            let is_long_name = |id: &str, run: &Self| name.starts_with(id) && run.long_name(id) == name;
+            runs.retain(|(id, run)| !name.is_empty() && (id.starts_with(name) || is_long_name(id, run)));
             if runs.len() > 1 {
                 let runs = runs.into_iter().take(5).map(|(id, _)| id).collect();
                 return Err(Error::Ambiguous { prefix: name.to_owned(), runs });
@@ -124,6 +125,15 @@ impl RunFolder {
         self.0.file_name().unwrap_or_default().to_string_lossy().into_owned()
     }
 
+    /// Tells the run `id` that is kept here from its copies.
+    pub fn long_name(&self, id: &str) -> String {
+        format!("{}-{:.6}", id.replace(|c: char| !c.is_ascii_alphanumeric(), "-"), self.digest())
+    }
+
+    fn digest(&self) -> String {
+        troupe_scenarios::Digest::of(self.0.as_os_str().as_encoded_bytes()).to_string()
+    }
+
     pub fn file(&self, name: &str) -> PathBuf {
         self.0.join(name)
     }
@@ -134,8 +144,7 @@ impl RunFolder {
     }
 
     pub(crate) fn announce(&self) {
-        let name = troupe_scenarios::Digest::of(self.0.as_os_str().as_encoded_bytes()).to_string();
-        let _ = Self::announcements().map(|folder| std::os::unix::fs::symlink(&self.0, folder.join(name)));
+        let _ = Self::announcements().map(|folder| std::os::unix::fs::symlink(&self.0, folder.join(self.digest())));
     }
 
     /// Whether a process is writing the run now.

@@ -176,6 +176,10 @@ pub enum Event {
     Packed(Snapshot),
     /// At a worker, after an effect. These `changes` are since the last snapshot or checkpoint, and there is no patch.
     Checkpoint(Snapshot),
+    /// From here on the run's trials are done by workers, or by its own process again.
+    Moved {
+        is_on_workers: bool,
+    },
 }
 
 /// What a person says in a chat.

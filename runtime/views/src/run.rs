@@ -21,6 +21,8 @@ pub struct Run {
     /// The numbers of its plans, oldest first.
     pub plans: Vec<u32>,
     pub is_cancelled: bool,
+    /// Whether workers did its trials when it last ran.
+    pub is_on_workers: bool,
     /// By model.
     pub not_applied: IndexMap<Text, Vec<Text>>,
     /// By number, all that was set up to each amendment.
@@ -46,6 +48,7 @@ impl Run {
             group_by: None,
             plans: Vec::new(),
             is_cancelled: false,
+            is_on_workers: false,
             not_applied: IndexMap::new(),
             amendments: IndexMap::new(),
             store: Default::default(),
@@ -60,6 +63,7 @@ impl Run {
                     run.add(&planned.variants);
                 }
                 Event::Amended { number, sets, .. } => drop(run.amendments.insert(number, sets)),
+                Event::Moved { is_on_workers } => run.is_on_workers = is_on_workers,
                 Event::Cancelled => run.is_cancelled = true,
                 Event::NotApplied { model, settings } => drop(run.not_applied.insert(model, settings)),
                 _ => {}

@@ -15,7 +15,7 @@ use ahp_types::{
 use base64::{Engine, prelude::BASE64_STANDARD};
 use serde_json::{Value, json};
 use std::sync::{Arc, mpsc};
-use troupe_actors::{Chat, Order, Resumption};
+use troupe_actors::{Chat, Order};
 use troupe_session::{Approval, Response};
 
 type Origin<'a> = Option<&'a ActionOrigin>;
@@ -179,7 +179,15 @@ impl Server {
             Ok((open.entry.clone(), place))
         })?;
         let order = Order::Answer { trial: entry.trial.unwrap_or_default(), place, response };
-        let send = || if troupe_actors::send(&entry.run_folder()?, &order)? { Ok(()) } else { self.take_up(channel) };
+        let send = || {
+            let (is_live, taken) =
+                (troupe_actors::send(&entry.run_folder()?, &order)?, self.jobs.trials(&entry.folder));
+            if is_live && (taken.is_empty() || entry.trial.is_some_and(|trial| taken.contains(&trial))) {
+                return Ok(());
+            }
+            let stuck = |why: Fault| format!("the answer is recorded, but the trial cannot go on: {}", why.message);
+            self.take_up(channel).map_err(stuck).map_err(Fault::invalid)
+        };
         let sent = send();
         self.started(&entry.id);
         sent
@@ -187,11 +195,11 @@ impl Server {
 
     fn take_up(self: &Arc<Self>, channel: &str) -> Answer<()> {
         let entry = self.entry(channel)?;
-        let (folder, is_chat, trial) = (entry.run_folder()?, entry.is_chat, entry.trial);
-        self.perform_in(&entry, move |host| match is_chat {
-            true => Chat::open(folder, host)?.go_on().map(drop),
-            false => troupe_actors::resume(folder, Resumption { trial, ..Resumption::default() }, host).map(drop),
-        });
+        if !entry.is_chat {
+            return self.resume_trial(&entry);
+        }
+        let folder = entry.run_folder()?;
+        self.perform_in(&entry, move |host| Chat::open(folder, host)?.go_on().map(drop));
         Ok(())
     }
 }

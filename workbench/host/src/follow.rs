@@ -18,7 +18,6 @@ use std::{
 };
 use troupe_actors::Setting;
 use troupe_journal::RunFolder;
-use troupe_scenarios::Digest;
 use troupe_session::{Event, Row, Status, TrialId};
 use troupe_views::Run;
 
@@ -186,11 +185,8 @@ impl Server {
         let Some(number) = run.plans.first() else { return Ok(None) };
         let (frozen, setting, path) =
             (run.folder.thaw(*number)?, Setting::of(&run.reader.events(TrialId::RUN)?), run.folder.path().to_owned());
-        let mut name = run.folder.name();
-        if path.parent() != Some(&runs_folder()) {
-            let id = run.id.replace(|c: char| !c.is_ascii_alphanumeric(), "-");
-            name = format!("{id}-{:.6}", Digest::of(path.as_os_str().as_encoded_bytes()).to_string());
-        }
+        let name =
+            if path.parent() == Some(&runs_folder()) { run.folder.name() } else { run.folder.long_name(&run.id) };
         // A copy of a chat's folder must not pass for the chat.
         let names = setting.names.filter(|_| name == *run.id);
         let (id, chat) = names.map_or((name.clone(), name.clone()), |(id, chat)| (id.to_string(), chat.to_string()));

@@ -16,7 +16,7 @@ use std::{
         atomic::{AtomicU64, Ordering::Relaxed},
     },
 };
-use troupe_actors::{Branch, Desk, Error, Host, Notice, Order, Resumption};
+use troupe_actors::{Branch, Desk, Error, Host, Order, Resumption};
 use troupe_journal::{Reader, RunFolder};
 use troupe_scenarios::Plan;
 use troupe_session::TrialId;
@@ -71,7 +71,7 @@ impl Server {
 
     pub(super) fn resume(self: &Arc<Self>, target: Target) -> Answer {
         let (_, folder, trial) = self.find(&target)?;
-        let how = Resumption { sets: target.sets, trial, ..Resumption::default() };
+        let how = Resumption { sets: target.sets, trials: Vec::from_iter(trial), ..Resumption::default() };
         self.launch(Some(folder.clone()), move |host| troupe_actors::resume(folder, how, host))
     }
 
@@ -150,17 +150,7 @@ impl Server {
             || self.folder.join(format!("new-{}", NEW_RUNS.fetch_add(1, Relaxed))),
             |folder| folder.path().to_owned(),
         );
-        let outcome = self.perform(&line, move |host, early| {
-            let usual = host.watcher.clone();
-            let watcher = move |notice: Notice| {
-                let opened = if let Notice::Opened { folder, .. } = notice { Some(folder.clone()) } else { None };
-                if let Some(watcher) = &usual {
-                    watcher(notice);
-                }
-                opened.into_iter().for_each(|folder| drop(early.send(Ok(folder))));
-            };
-            job(&Host { watcher: Some(Arc::new(watcher)), ..host.clone() })
-        });
+        let outcome = self.perform(&line, move |host, early| job(&crate::jobs::telling_when_open(host, early)));
         let name = outcome.recv().map_err(Fault::internal)??.name();
         let session = self.catalog.run(&name)?.and_then(|run| run.session);
         Ok(json!({"run": name, "session": session.map(|id| format!("{}{id}", crate::channels::SESSION))}))

@@ -15,6 +15,7 @@ use troupe_session::{
 
 const INTERRUPTED: &str =
     "The process that ran this turn stopped. What it had recorded is kept, and nothing was sent again.";
+const ANSWERED: &str = "The answer is recorded, and the turn waits to be resumed.";
 
 #[derive(Default)]
 pub struct Projection {
@@ -28,6 +29,8 @@ pub struct Projection {
     now_ms: u64,
     /// Whether the flow was between steps at the last event.
     is_at_rest: bool,
+    /// Whether the last event was a person's answer.
+    is_answered: bool,
     /// Of each step that is under way.
     stages: HashMap<Text, Value>,
     sparks: Vec<Text>,
@@ -76,7 +79,7 @@ impl Projection {
     /// Nobody is writing the trial. A turn that waits for a person stays open, since an answer takes it up again.
     pub fn interrupt(&mut self) {
         if self.questions().next().is_none() {
-            self.fail("interrupted", INTERRUPTED);
+            self.fail("interrupted", if self.is_answered { ANSWERED } else { INTERRUPTED });
         }
     }
 
@@ -87,7 +90,7 @@ impl Projection {
     }
 
     pub fn read(&mut self, event: &Event, time_ms: u64) {
-        self.now_ms = time_ms;
+        (self.now_ms, self.is_answered) = (time_ms, matches!(event, Event::Answered { .. }));
         match event {
             Event::Requested(request) => {
                 self.stages.clear();
