@@ -156,6 +156,11 @@ fn a_reply_arrives_in_pieces_and_one_that_broke_off_says_so() {
 
     editor.send(json!({"id": 1, "method": "session/prompt", "params": {"sessionId": editor.session, "prompt": [{"type": "text", "text": "on"}]}}));
     assert!(editor.lines.by_ref().flatten().any(|line| line.contains("Wai")));
+    let host = project.host();
+    let mut latecomer = host.plain();
+    eventually("the session", || !latecomer.sessions(json!({})).is_empty());
+    latecomer.open(&json!(format!("ahp-chat:/{}", editor.session.as_str().unwrap())));
+    latecomer.until("Wai");
     stops(editor.cancel(), "cancelled");
     editor.updates.clear();
     stops(editor.prompt("again"), "end_turn");

@@ -12,6 +12,7 @@ use crate::{
     queue::Queue,
     remote::Coordinator,
     run::{self, Schedule},
+    speech::Audience,
 };
 use std::{
     collections::{BTreeMap, HashMap},
@@ -215,6 +216,7 @@ impl Stage {
             teams.iter_mut().flatten().filter_map(Arc::get_mut).for_each(|team| team.guard.reveal(folder));
         }
         self.context.is_chat = setting.is_chat;
+        self.context.audience = if setting.is_chat { Audience::of_chat() } else { Audience::default() };
         self.context.in_place = setting.area(self.folder()).transpose()?.map(|area| Base::shared(area).into());
         let Progress { over, spent, .. } = *self.progress()?;
         if let Some(cap) = self.editions[newest].current.max_cost {

@@ -174,13 +174,18 @@ impl Server {
             for delta in deltas.take_while(|_| server.conversations.has(&id)) {
                 if delta.offset == 0 {
                     server.update(&folder);
+                    // Another thread may have read the journal, and not yet have told the conversation.
+                    server.refresh(&id);
                 }
                 server.if_open(&id, |open| {
                     open.projection.hear(&delta);
                     open.flush(&server.hub);
                 });
             }
+            // The next turn may have begun already. The pause is for a run that keeps turning watchers away.
+            std::thread::sleep(std::time::Duration::from_millis(20));
             server.if_open(&id, |open| open.is_listening = false);
+            server.refresh(&id);
         });
     }
 }
