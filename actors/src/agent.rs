@@ -104,7 +104,7 @@ impl Conversation {
         let preamble =
             system.len() + kit.specs.iter().map(|spec| spec.description.len() + spec.parameters.len()).sum::<usize>();
 
-        self.receive(Message::User(prompt.into_iter().filter_map(part).collect()))?;
+        self.receive(received(prompt, turn))?;
         let mut place = Place { turn: turn.key.clone(), call: 0 };
         loop {
             let request = Request {
@@ -206,6 +206,14 @@ pub fn block(part: &Part) -> Option<ContentBlock> {
         }
         _ => None,
     }
+}
+
+/// It lasts as long as its session, so it shares its text with the turn, and keeps none of the blocks' room.
+fn received(prompt: Vec<ContentBlock>, turn: &Turn) -> Message {
+    let shared = |part: Part| turn.prompt.iter().find(|own| **own == part).cloned().unwrap_or(part);
+    let mut parts = Vec::with_capacity(prompt.len());
+    parts.extend(prompt.into_iter().filter_map(part).map(shared));
+    Message::User(parts)
 }
 
 fn part(block: ContentBlock) -> Option<Part> {
