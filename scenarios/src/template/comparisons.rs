@@ -2,7 +2,7 @@
 //! every text is greater than every number.
 
 use super::{
-    guard::{Edit, children, edited},
+    guard::{Edit, children, edited, insertion, nesting},
     limits::weigh,
 };
 use minijinja::{
@@ -45,24 +45,21 @@ fn rewrite(node: &Json, tokens: &[(Token, Span)], source: &str) -> Vec<Edit> {
     let own = &tokens[tokens.partition_point(|(_, span)| span.start_offset <= before)..];
     let own = &own[..own.partition_point(|(_, span)| span.end_offset <= end)];
     let (start, end) = (own.first().map_or(end, |(_, span)| span.start_offset) as usize, end as usize);
-    let (mut edits, mut depth) = (vec![(start..start, "([".to_owned())], 0);
+    let (mut edits, mut depth) = (vec![insertion(start, "([")], 0);
     for (at, (token, span)) in own.iter().enumerate() {
         use Token::*;
-        let place = match (&own[..at], token) {
-            (_, ParenOpen | BracketOpen | BraceOpen) => Err(1),
-            (_, ParenClose | BracketClose | BraceClose) => Err(-1),
+        depth += nesting(token);
+        let first = match &own[..at] {
+            _ if depth > 0 || !is_operator(token) => continue,
             // A test, or a field, of that name.
-            ([.., (Ident("is") | Dot, _)] | [.., (Ident("is"), _), (Ident("not"), _)], _) => Err(0),
-            _ if depth > 0 || !is_operator(token) => Err(0),
-            ([.., (Ident("not"), not)], _) => Ok(not.start_offset as usize..span.end_offset as usize),
-            _ => Ok(span.start_offset as usize..span.end_offset as usize),
+            [.., (Ident("is") | Dot, _)] | [.., (Ident("is"), _), (Ident("not"), _)] => continue,
+            [.., (Ident("not"), not)] => not,
+            _ => span,
         };
-        match place {
-            Ok(place) => edits.push((place.clone(), format!(", {:?}, ", &source[place]))),
-            Err(step) => depth += step,
-        }
+        let operator = first.start_offset as usize..span.end_offset as usize;
+        edits.push((operator.clone(), format!(", {:?}, ", &source[operator])));
     }
-    edits.push((end..end, "]|compared)".into()));
+    edits.push(insertion(end, "]|compared)"));
     edits
 }
 

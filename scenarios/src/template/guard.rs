@@ -14,8 +14,6 @@ const MOST_TOKENS: usize = 250_000;
 /// Of operators in one tag, or of `elif`s. The engine recurses for each, and does not count them.
 const LONGEST_CHAIN: usize = 500;
 
-/// An offset in the template, and the text to add there.
-type Insertion = (usize, String);
 /// A part of the template, and the text to put in its place.
 pub type Edit = (Range<usize>, String);
 
@@ -35,10 +33,10 @@ pub fn guarded(source: &str) -> Result<String, Error> {
         }
         // After the assignment, so that a namespace that now holds itself is found too. In a list, text costs no fuel.
         if matches!(token, Token::BlockEnd) {
-            let weighing = |name| (end, format!(" %}}{{% if [{name}]|weighed %}}{{% endif "));
+            let weighing = |name| insertion(end, format!(" %}}{{% if [{name}]|weighed %}}{{% endif "));
             insertions.extend(assigned(&tag).into_iter().map(weighing));
         }
-        insertions.extend(bindings.next(tag.first(), &token).map(|text| (span.start_offset as usize, text.into())));
+        insertions.extend(bindings.next(tag.first(), &token).map(|text| insertion(span.start_offset as usize, text)));
         multiplies |= matches!(token, Token::Mul);
         match token {
             Token::BlockStart | Token::VariableStart => (tag, operators) = (Vec::new(), 0),
@@ -51,7 +49,7 @@ pub fn guarded(source: &str) -> Result<String, Error> {
         weigh_products(&tree, &mut products);
     }
     products.extend(insertions);
-    Ok(edited(source, products.into_iter().map(|(at, text)| (at..at, text)).collect()))
+    Ok(edited(source, products))
 }
 
 /// Weighs each value in `with a = …, b = …` and each default of a macro, since the next may use it before the tag ends.
@@ -75,18 +73,16 @@ impl Bindings {
         let starts = std::mem::replace(&mut self.has_assigned, is_outermost && matches!(token, Assign));
         let ends = self.is_in_value && is_outermost && matches!(token, Comma | ParenClose | BlockEnd);
         self.is_in_value = starts || (self.is_in_value && !ends);
-        match token {
-            ParenOpen | BracketOpen | BraceOpen => self.depth += 1,
-            ParenClose | BracketClose | BraceClose => self.depth -= 1,
-            BlockEnd => *self = Self::default(),
-            _ => {}
+        self.depth += nesting(token);
+        if matches!(token, BlockEnd) {
+            *self = Self::default();
         }
         starts.then_some("([").or(ends.then_some("]|weighed)[0]"))
     }
 }
 
 /// `[a] * n` costs the engine nothing, however long it is. In `tree`, each node is a pair of itself and its span.
-fn weigh_products(tree: &Json, insertions: &mut Vec<Insertion>) {
+fn weigh_products(tree: &Json, insertions: &mut Vec<Edit>) {
     let is_product = |pair: &Json| pair[0]["op"] == "Mul";
     // In `a * b * c`, the whole is enough.
     let mut unvisited = vec![(tree, false)];
@@ -97,9 +93,23 @@ fn weigh_products(tree: &Json, insertions: &mut Vec<Insertion>) {
             continue;
         }
         if !is_factor && let Some((start, end)) = offset("start_offset").zip(offset("end_offset")) {
-            insertions.extend([(start, "((".into()), (end, ")|weighed)".into())]);
+            insertions.extend([insertion(start, "(("), insertion(end, ")|weighed)")]);
         }
         unvisited.extend(["left", "right"].map(|side| (&part[0][side]["inner"], true)));
+    }
+}
+
+pub fn insertion(at: usize, text: impl Into<String>) -> Edit {
+    (at..at, text.into())
+}
+
+/// How `token` changes the depth of brackets.
+pub fn nesting(token: &Token) -> isize {
+    use Token::*;
+    match token {
+        ParenOpen | BracketOpen | BraceOpen => 1,
+        ParenClose | BracketClose | BraceClose => -1,
+        _ => 0,
     }
 }
 
@@ -145,10 +155,8 @@ fn parameters(list: &[Token]) -> Vec<String> {
     for token in list {
         match token {
             Ident(name) if starts_an_item => names.push((*name).to_owned()),
-            ParenOpen | BracketOpen | BraceOpen => depth += 1,
             ParenClose if depth == 0 => break,
-            ParenClose | BracketClose | BraceClose => depth -= 1,
-            _ => {}
+            _ => depth += nesting(token),
         }
         starts_an_item = depth == 0 && matches!(token, Comma);
     }
