@@ -42,10 +42,9 @@ pub fn read(path: &Path, limit: u64, sink: &mut Sink) -> Result<(), Problem> {
 
 /// A float would round them, so they stay text.
 fn with_long_integers_quoted(row: &str) -> Cow<'_, str> {
-    static LONG: LazyLock<Regex> = LazyLock::new(|| Regex::new("[0-9]{19}").expect("the pattern is fixed"));
     static SCALAR: LazyLock<Regex> =
         LazyLock::new(|| Regex::new(r#""(?:[^"\\]|\\.)*"|-?[0-9][-+.0-9eE]*"#).expect("the pattern is fixed"));
-    if !LONG.is_match(row) {
+    if row.as_bytes().split(|byte| !byte.is_ascii_digit()).all(|digits| digits.len() < 19) {
         return row.into();
     }
     SCALAR.replace_all(row, |found: &Captures| {
