@@ -41,8 +41,8 @@ fn refuse_corrections(new: &Plan, old: &Plan) -> Result<(), Problem> {
         let named = move |task: Task| {
             let trial = Trial { variant: variant.clone(), task: task.into(), repeat: 1, ordinal: 0 };
             // A row's number changes when another row is put above it.
-            let Task { id, fields, .. } = &*trial.task;
-            let is_numbered = id.parse::<u64>().is_ok() && !fields.keys().any(|key| key.eq_ignore_ascii_case("id"));
+            let id = &trial.task.id;
+            let is_numbered = id.parse::<u64>().is_ok() && trial.task.text_of("id").is_none();
             let name = Digest::of(trial.scope().ok()?.1?.as_bytes());
             Some(((name, (!is_numbered).then(|| id.clone())), id.clone()))
         };
